@@ -1,0 +1,1 @@
+"""The rules of a rollout and the protocols that back ends implement. Nothing here does I/O."""

@@ -1,0 +1,1 @@
+"""The shipyard command and its Python client."""

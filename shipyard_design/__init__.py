@@ -1,0 +1,1 @@
+"""Site documents in, a typed site out."""

@@ -1,0 +1,1 @@
+"""The record of revisions, actions and progress, on SQLite or PostgreSQL."""

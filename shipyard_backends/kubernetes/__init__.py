@@ -1,0 +1,5 @@
+"""The site's Kubernetes cluster."""
+
+from shipyard_backends.kubernetes.cluster import Kubernetes
+
+__all__ = ["Kubernetes"]

@@ -1,0 +1,149 @@
+"""The nodes of a site, after inheritance from host profiles as Drydock does it."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from deployment_strategies.nodes import Bmc, Node
+from shipyard_design import limits
+from shipyard_design.documents import HOST_PROFILE, NODE, Document
+from shipyard_design.draft import Draft
+from shipyard_design.fields import Field
+from shipyard_design.ordering import dependencies_first, spell_cycle
+from shipyard_design.problems import Level, some_of
+
+_KIND = "InvalidInventory"
+
+
+@dataclass(frozen=True, slots=True)
+class _Traits:
+    """What a node or a profile can inherit."""
+
+    rack: str | None
+    tags: tuple[str, ...]
+    labels: Mapping[str, str]
+    bmc_type: str | None
+    bmc_settings: Mapping[str, str]
+    profiles: tuple[str, ...] = ()
+
+    def over(self, parent: "_Traits", parent_name: str) -> "_Traits":
+        tags = [tag for tag in self.tags if not tag.startswith("!")]
+        own = set(self.tags)
+        tags += [
+            tag for tag in dict.fromkeys(parent.tags) if f"!{tag}" not in own and not (tag in own and tag[:1] != "!")
+        ]
+        return _Traits(
+            _inherit_value(self.rack, parent.rack),
+            tuple(tags),
+            _inherit_map(self.labels, parent.labels),
+            _inherit_value(self.bmc_type, parent.bmc_type),
+            _inherit_map(self.bmc_settings, parent.bmc_settings),
+            (parent_name, *parent.profiles),
+        )
+
+
+def _inherit_value(own: str | None, inherited: str | None) -> str | None:
+    if own is None:
+        return inherited
+    return None if own == "!" else own
+
+
+def _inherit_map(own: Mapping[str, str], inherited: Mapping[str, str]) -> dict[str, str]:
+    dropped = {key[1:] for key in own if key.startswith("!")}
+    kept = {key: value for key, value in inherited.items() if key not in dropped} if dropped else inherited
+    return {**kept, **{key: value for key, value in own.items() if not key.startswith("!")}}
+
+
+def read_nodes(draft: Draft) -> tuple[dict[str, Node], bool]:
+    """The nodes by name, and whether they are all there and right."""
+    before = len(draft.problems)
+    profiles = _read_profiles(draft)
+    nodes = {}
+    for document in draft.rendered.of_schema(NODE):
+        data = Field.data_of(document, _KIND, draft.problems)
+        if traits := _inherit(_own_traits(data), _profile_of(data, draft), profiles):
+            nodes[document.name] = _node(data, traits)
+    complete = len(draft.problems) == before and not draft.has_lost_any(NODE, HOST_PROFILE)
+    _warn_of_shared_bmcs(nodes, draft)
+    return nodes, complete
+
+
+def _profile_of(data: Field, draft: Draft) -> str | None:
+    field = data["host_profile"].nullable()
+    draft.named_by(field, HOST_PROFILE, "HostProfileNotFound")
+    return field.value if isinstance(field.value, str) else None
+
+
+def _inherit(own: _Traits, parent: str | None, profiles: Mapping[str, _Traits]) -> _Traits | None:
+    if parent is None:
+        return own
+    return own.over(profiles[parent], parent) if parent in profiles else None
+
+
+def _read_profiles(draft: Draft) -> dict[str, _Traits]:
+    fields = {each.name: Field.data_of(each, _KIND, draft.problems) for each in draft.rendered.of_schema(HOST_PROFILE)}
+    parents = {name: _profile_of(data, draft) for name, data in fields.items()}
+    order, cycles = dependencies_first({name: [parent] if parent else [] for name, parent in parents.items()})
+    for cycle in cycles:
+        fields[cycle[0]]["host_profile"].report(f"forms a cycle: {spell_cycle(cycle)}", "HostProfileCycle")
+    profiles: dict[str, _Traits] = {}
+    for name in order:
+        traits = _inherit(_own_traits(fields[name]), parents[name], profiles)
+        if traits and len(traits.profiles) >= limits.MAX_DEPTH:
+            fields[name]["host_profile"].report(f"makes a chain of over {limits.MAX_DEPTH} profiles", "LimitExceeded")
+        elif traits:
+            profiles[name] = traits
+    return profiles
+
+
+def _own_traits(data: Field) -> _Traits:
+    data.mapping()
+    metadata, oob = data["metadata"].nullable(), data["oob"].nullable()
+    metadata.mapping(("rack", "tags", "owner_data", "boot_mac"))
+    owner_data = metadata["owner_data"].nullable()
+    # The value under a `!key` is never used, so it may be left empty.
+    labels = {
+        key: value if type(value) is str else (key[:1] != "!" and owner_data[key].text()) or ""
+        for key, value in owner_data.mapping().items()
+    }
+    settings = {
+        key: "" if value is None else str(value)
+        for key, value in oob.mapping().items()
+        if key != "type" and (value is not None or key.startswith("!"))
+    }
+    rack, tags = metadata["rack"].nullable().text(), metadata["tags"].nullable().texts()
+    return _Traits(rack, tags, labels, oob["type"].nullable().text(), settings)
+
+
+def _node(data: Field, traits: _Traits) -> Node:
+    addresses: dict[str, str] = {}
+    for entry in data["addressing"].nullable().items():
+        entry.mapping()
+        network, address = entry["network"].text(), entry["address"].nullable().text()
+        if network and address and address != "dhcp":
+            addresses.setdefault(network, address)
+    bmc_address = addresses.get(traits.bmc_settings.get("network", ""))
+    return Node(
+        name=data.document.name,
+        rack=traits.rack,
+        tags=traits.tags,
+        labels=traits.labels,
+        profiles=traits.profiles,
+        addresses=addresses,
+        bmc=Bmc(traits.bmc_type, bmc_address, traits.bmc_settings) if traits.bmc_type else None,
+        boot_mac=data["metadata"]["boot_mac"].nullable().text(),
+    )
+
+
+def _warn_of_shared_bmcs(nodes: Mapping[str, Node], draft: Draft) -> None:
+    """A copied node document with its address unchanged would have one server wiped in another's name."""
+    users: defaultdict[tuple[object, ...], list[Document]] = defaultdict(list)
+    for document in draft.rendered.of_schema(NODE):
+        bmc = nodes[document.name].bmc if document.name in nodes else None
+        if bmc and bmc.address:
+            # One address can serve several nodes that a port or a system id tells apart.
+            users[bmc.address, *sorted(bmc.settings.items())].append(document)
+    for first, *others in users.values():
+        if others:
+            message = f"has the same BMC address as {some_of([other.name for other in others])}"
+            draft.problems.append(first.problem("SharedBmcAddress", message, "data", "addressing", level=Level.WARNING))

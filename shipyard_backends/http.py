@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import urljoin, urlsplit
 
 import requests
+from requests.auth import HTTPBasicAuth
 
 from deployment_strategies.errors import BackendError, Refused, Unavailable
 from shipyard_backends.keystone import Keystone
@@ -32,6 +33,7 @@ class Service:
         self.name = name
         self.settings = settings
         self._type = settings.service_type or default_type
+        self.keystone_user = keystone.username if keystone and not settings.username else None
         self._keystone = Keystone(keystone, settings.timeout_s) if keystone else None
         self._session = requests.Session()
         self._session.headers.update({"Accept": "application/json", **headers})
@@ -74,7 +76,7 @@ class Service:
                 )
             call = requests.Request(method, url, dict(headers or {}), json=json, params=params)
             response = self._send(call, timeout_s)
-            if response.status_code == 401 and self._keystone and not self.settings.username:
+            if response.status_code == 401 and self._keystone and self.keystone_user:
                 self._keystone.forget_token()
                 response = self._send(call, timeout_s)
             if response.status_code in accept or 200 <= response.status_code < 300:
@@ -107,7 +109,7 @@ class Service:
 
     def words(self, response: requests.Response) -> str:
         """The peer's own explanation: one line of bounded length, with none of our credentials."""
-        text = _explanation(response.text) or response.reason or "no explanation"
+        text = _explanation(response.content.decode(errors="replace")) or response.reason or "no explanation"
         sent = response.request.headers
         password = self.settings.password.get_secret_value() if self.settings.password else ""
         for secret in sent.get("X-Auth-Token"), sent.get("Authorization", "").partition(" ")[2], password:
@@ -119,7 +121,7 @@ class Service:
         settings, headers, basic = self.settings, dict(call.headers), None
         if settings.username:
             password = settings.password.get_secret_value() if settings.password else ""
-            basic = (settings.username.encode(), password.encode())
+            basic = HTTPBasicAuth(settings.username.encode(), password.encode())
         elif self._keystone:
             headers["X-Auth-Token"] = self._keystone.token()
         wait_s = settings.timeout_s if timeout_s is None else max(timeout_s, 0.001)

@@ -76,3 +76,6 @@ class Policy:
 
     def for_group(self, name: str) -> GroupPolicy:
         return self.groups.get(name) or GroupPolicy()
+
+    def gates(self) -> list[Gate]:
+        return [*(gate for group in self.groups.values() for gate in group.before + group.after), *self.after_software]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,7 @@ class Finding:
     documents: tuple[tuple[str, str], ...] = ()  # schema and name
 
 
+@runtime_checkable
 class DesignValidator(Protocol):
     def validate_design(self, timeout_s: float) -> Sequence[Finding]:
         """A design that the service rejects gives at least one finding of level Error."""

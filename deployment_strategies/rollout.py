@@ -1,0 +1,173 @@
+"""The rollout engine: look, decide, record, act, and sleep until something is due."""
+
+import math
+from collections.abc import Iterable
+
+from deployment_strategies import batching, survey
+from deployment_strategies.board import Board
+from deployment_strategies.gates import GateKeeper
+from deployment_strategies.jobs import JobTracker, Verdict
+from deployment_strategies.joining import JoinWatch
+from deployment_strategies.ledger import Ledger
+from deployment_strategies.progress import WORKING, GateState, GroupStage, Journal, RolloutProgress, Stage
+from deployment_strategies.protocols.provisioner import Operation
+from deployment_strategies.retrying import patiently
+from deployment_strategies.scope import Purpose, Scope
+from deployment_strategies.sequencing import Sequencer
+from deployment_strategies.teardown.driver import Teardown
+from deployment_strategies.world import World
+
+ORDER = list(Stage)
+
+
+class Rollout:
+    """Holds nothing that is not in the journal, so a new one takes up where a killed one stopped."""
+
+    def __init__(self, owner: str, scope: Scope, world: World, journal: Journal, retry: survey.Earlier | None = None):
+        self._owner, self._scope, self._world, self._clock = owner, scope, world, world.clock
+        self._ledger = Ledger(journal)
+        self.board = Board(scope, self._ledger)
+        self._jobs = JobTracker(
+            owner, world.provisioner, scope.configuration.physical_provisioner, self._ledger, world.clock
+        )
+        self._joins = JoinWatch(self.board, world.cluster)
+        self._gates = GateKeeper(owner, scope, world, self._ledger)
+        self._progress = self._begin(retry)
+        self._groups = Sequencer(self.board, self._gates)
+
+    def _begin(self, retry: survey.Earlier | None) -> RolloutProgress:
+        adopted = dict(self._jobs.take_up(self.board.nodes, WORKING))
+        if progress := self._ledger.journal.load(RolloutProgress).get(self._owner):
+            return progress
+        timeout = self._scope.configuration.physical_provisioner.prepare_node_timeout
+        found = survey.Survey({}, {}, ())
+        if self.board.nodes:
+            found = patiently(
+                lambda: survey.take_survey(self._world, self._scope.purpose),
+                self._clock.now() + timeout,
+                f"prepare_node_timeout ({timeout} s)",
+                self._clock,
+                self._ledger,
+            )
+        progress = RolloutProgress(self._owner, self._clock.now())
+        survey.set_out(self.board, self._joins, found, adopted, retry, progress.started_at)
+        self._ledger.keep(progress)
+        return progress
+
+    def run(self, through: Stage | None = None) -> None:
+        """Run to the end, or until no node has anything left to do in the stages up to `through`."""
+        stages = [*ORDER[: ORDER.index(through) + 1], Stage.RESTORING] if through else ORDER
+        teardown = Teardown(self.board, self._world, stages)
+        operations = [op for op in (Operation.DEPLOY, Operation.PREPARE, Operation.DESTROY) if WORKING[op] in stages]
+        while True:
+            paused = self._ledger.journal.paused()
+            now = self._clock.now()
+            self._apply(self._jobs.look(now), now)
+            self._decide(teardown, operations, now, paused)
+            while not paused and (verdicts := self._jobs.send(now)):
+                self._apply(verdicts, now)
+                self._decide(teardown, operations, now, paused)
+            self._ledger.flush()
+            due = min(self._jobs.due(paused), self._joins.due, teardown.due, self._gates.due)
+            if due < math.inf or (paused and not self._groups.finished):
+                self._clock.sleep_until(due)
+            elif self._groups.finished or (through and self._waits_beyond(stages)):
+                return
+            else:
+                self._end_stalled(now)
+
+    def _decide(self, teardown: Teardown, operations: list[Operation], now: float, paused: bool) -> None:
+        reinstalling = self._scope.purpose is Purpose.REINSTALL
+        while True:
+            self._joins.look(now)
+            self._groups.advance(now, paused)
+            teardown.advance(list(self._groups.at[GroupStage.RUNNING].values()) if reinstalling else (), now, paused)
+            if not self.board.stirred:
+                break
+        while not paused and (batch := batching.next_batch(self.board, self._groups, self._jobs, operations)):
+            self._submit(*batch, now)
+
+    def _submit(self, operation: Operation, names: list[str], now: float) -> None:
+        self._progress.jobs_made += 1
+        self._ledger.keep(self._progress)
+        self._jobs.add(f"{self._owner}-{self._progress.jobs_made}", operation, names, now)
+        for name in names:
+            self.board.move(self.board.nodes[name], WORKING[operation], now)
+            if operation is Operation.DESTROY:
+                self.board.withdrawals[name].wipe_asked = True
+                self._ledger.keep(self.board.withdrawals[name])
+
+    def _apply(self, verdicts: Iterable[Verdict], now: float) -> None:
+        for verdict in verdicts:
+            node = self.board.nodes[verdict.node]
+            if verdict.failure is not None:
+                self.board.fail(node, verdict.failure, now)
+            elif verdict.never_sent:
+                self.board.move(node, self._stage_before(verdict), now)
+            elif verdict.operation is Operation.PREPARE:
+                self.board.move(node, Stage.PREPARED, now)
+            elif verdict.operation is Operation.DEPLOY:
+                self._joins.begin(node, self._scope.configuration.physical_provisioner.join_wait, now)
+            else:
+                self.board.withdrawals[node.name].wiped = True
+                self._ledger.keep(self.board.withdrawals[node.name])
+                self.board.move(node, Stage.DELETING, now)
+
+    def _stage_before(self, verdict: Verdict) -> Stage:
+        withdrawal = self.board.withdrawals.get(verdict.node)
+        if withdrawal and verdict.operation is Operation.DESTROY:
+            withdrawal.wipe_asked = False
+            self._ledger.keep(withdrawal)
+        wiped = withdrawal is not None and withdrawal.wiped
+        if verdict.operation is Operation.DEPLOY and (wiped or self._scope.purpose is Purpose.DEPLOY):
+            return Stage.PREPARED
+        return Stage.WIPED if wiped else Stage.NOT_STARTED
+
+    def _waits_beyond(self, stages: list[Stage]) -> bool:
+        return any(self.board.at[stage] for stage in ORDER if stage not in (*stages, Stage.DEPLOYED, Stage.FAILED))
+
+    def _end_stalled(self, now: float) -> None:
+        """Nothing is under way and nothing may start: nodes that are down hold the rest back."""
+        for tally in list(self._groups.at[GroupStage.RUNNING].values()):
+            cause = "a node that is out of service keeps the rest from going down (max_unavailable, or etcd)"
+            self._groups.end(tally, now, cause)
+
+    @property
+    def failure(self) -> str | None:
+        """Why the action must fail. Groups that are not critical may fail without that."""
+        failed = [tally for tally in self._groups.at[GroupStage.FAILED].values() if tally.group.critical]
+        return "; ".join(f"critical group {tally.name} failed: {tally.progress.reason}" for tally in failed) or None
+
+
+def pass_software_gates(owner: str, scope: Scope, world: World, journal: Journal) -> str | None:
+    """Follow the `after_software` gates to their end. Returns why one failed."""
+    ledger = Ledger(journal)
+    keeper = GateKeeper(owner, scope, world, ledger)
+    while True:
+        paused = journal.paused()
+        state, detail = keeper.advance(scope.software_gates(), not scope.earlier_policies, world.clock.now(), paused)
+        ledger.flush()
+        if state is not GateState.WAITING:
+            return detail if state is GateState.FAILED else None
+        world.clock.sleep_until(keeper.due)
+
+
+def run_plain_jobs(
+    owner: str, operation: Operation, names: list[str], scope: Scope, world: World, journal: Journal
+) -> dict[str, str]:
+    """Run a site operation, or one on nodes that no strategy orders. Returns the failures. Repeats no job's work."""
+    ledger = Ledger(journal)
+    jobs = JobTracker(owner, world.provisioner, scope.configuration.physical_provisioner, ledger, world.clock)
+    size = jobs.traits.max_nodes or len(names) or 1
+    failures: dict[str, str] = {}
+    for start in range(0, len(names) or 1, size):
+        key = f"{owner}-{operation}-{start}"
+        jobs.resume_or_add(key, operation, names[start : start + size], world.clock.now())
+        while jobs.jobs:
+            paused, now = journal.paused(), world.clock.now()
+            verdicts = ([] if paused else jobs.send(now)) + jobs.look(now)
+            failures |= {verdict.node: verdict.failure for verdict in verdicts if verdict.failure is not None}
+            ledger.flush()
+            if jobs.jobs:
+                world.clock.sleep_until(jobs.due(paused))
+    return failures

@@ -1,0 +1,1 @@
+"""Taking a node out of Kubernetes and etcd before it is wiped."""

@@ -1,0 +1,85 @@
+"""Everything that speaks against a reinstall, found before the first change."""
+
+from collections.abc import Collection, Iterator, Mapping
+
+from deployment_strategies.progress import Withdrawal
+from deployment_strategies.protocols.cluster import Cluster, ClusterNode
+from deployment_strategies.scope import Scope
+from deployment_strategies.teardown import drain, quorum
+from deployment_strategies.wording import listing
+from deployment_strategies.world import World
+
+# Promenade runs one etcd cluster for each of these labels.
+ANCHOR_LABELS = ("kubernetes-etcd", "calico-etcd")
+CONTROL_PLANE_LABELS = (
+    *ANCHOR_LABELS,
+    "control-plane",
+    "kubernetes-apiserver",
+    "node-role.kubernetes.io/control-plane",
+    "node-role.kubernetes.io/etcd",
+    "node-role.kubernetes.io/master",
+)
+ENGINE_POD_LABELS = ("app.kubernetes.io/name", "application")
+
+
+def genesis(host: str | None) -> dict[str, str]:
+    return {host: "it is the genesis host, which the provisioner cannot reinstall"} if host else {}
+
+
+def blockers(
+    scope: Scope,
+    world: World,
+    targets: Collection[str],
+    protected: Mapping[str, str],
+    withdrawals: Mapping[str, Withdrawal],
+) -> list[str]:
+    """Changes nothing. `protected` gives, by node, why it must never be wiped."""
+    registered = world.cluster.nodes() if world.cluster else {}
+    found = []
+    for name in targets:
+        causes = [protected[name]] if name in protected else []
+        causes += _unguarded_etcd({**scope.nodes[name].labels, **_labels(registered.get(name))}, world)
+        if world.cluster and name in registered:
+            causes += _pod_blockers(scope, world.cluster, registered[name])
+        found += [f"{name}: {cause}" for cause in causes]
+    for etcd in world.etcd:
+        members = etcd.members()
+        away = quorum.nodes_away(etcd.name, members, withdrawals, scope.nodes)
+        held = {
+            name: own
+            for name in targets
+            if (own := quorum.members_on(scope.nodes[name], registered.get(name), members))
+        }
+        for names in [list(held)] if scope.all_or_nothing and held else [[name] for name in held]:
+            # In a rolling reinstall, a target that is away comes back before the next member goes.
+            absent = away if scope.all_or_nothing else [name for name in away if name not in targets]
+            leaving = [member for name in names for member in held[name]]
+            if danger := quorum.removal_danger(members, leaving, absent):
+                found.append(f"{listing(names)}: cannot leave etcd cluster {etcd.name}: {danger}")
+    return found
+
+
+def _labels(node: ClusterNode | None) -> Mapping[str, str]:
+    return node.labels if node else {}
+
+
+def _unguarded_etcd(labels: Mapping[str, str], world: World) -> Iterator[str]:
+    held = [key for key in CONTROL_PLANE_LABELS if labels.get(key) not in (None, "disabled", "false")]
+    if held and not world.etcd:
+        yield f"it is a control-plane or etcd node (label {held[0]}), and no etcd endpoint is configured"
+        return
+    guarded = {name for etcd in world.etcd for name in (etcd.name, etcd.anchor_label)}
+    for key in held:
+        if key in ANCHOR_LABELS and key not in guarded:
+            yield f"its label {key} makes it a member of an etcd cluster that is not configured"
+
+
+def _pod_blockers(scope: Scope, cluster: Cluster, node: ClusterNode) -> Iterator[str]:
+    pods = cluster.pods_on(node.name)
+    for pod in pods:
+        running = not (pod.finished or node.unreachable)
+        if running and any(pod.labels.get(key) == "shipyard" for key in ENGINE_POD_LABELS):
+            yield f"it runs this engine (pod {pod}); move that pod first"
+    for pod in drain.must_leave(pods, node):
+        if cause := drain.unmanaged(pod, scope.overrides) or drain.budget_block(pod, scope.overrides):
+            yield cause

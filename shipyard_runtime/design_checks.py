@@ -1,0 +1,23 @@
+"""Asks the back ends what they think of a design."""
+
+from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+from deployment_strategies.protocols.validator import Finding
+from shipyard_design.site import Site
+from shipyard_runtime.backends import Backends
+from shipyard_runtime.catalog import Need
+
+
+def ask_backends(backends: Backends, site: Site, needs: Collection[Need] = tuple(Need)) -> list[Finding]:
+    """All at once. Raises BackendError if one gives no answer."""
+    timeout_s = site.configuration.armada.validate_design_timeout
+    with ThreadPoolExecutor() as pool:
+        answers = list(pool.map(lambda validator: validator.validate_design(timeout_s), backends.validators(needs)))
+    scrub = site.rendered.scrub
+    return [
+        replace(finding, message=scrub(finding.message), diagnostic=finding.diagnostic and scrub(finding.diagnostic))
+        for findings in answers
+        for finding in findings
+    ]

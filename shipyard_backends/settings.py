@@ -61,3 +61,5 @@ class EtcdSettings(Section):
 
 class HelmSettings(Section):
     binary: str = "helm"
+    ca_file: Path | None = None  # for the servers of tar and git sources
+    ssh_key_file: Path | None = None  # for git sources

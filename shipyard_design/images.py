@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -63,12 +63,12 @@ def load_images(rendered: Rendered) -> Images:
     return images
 
 
-def check_images(rendered: Rendered, nodes: Mapping[str, Node]) -> list[Problem]:
+def check_images(rendered: Rendered, nodes: Iterable[Node]) -> list[Problem]:
     images, well_formed, problems = _read(rendered)
     if not well_formed:
         return problems
     users: dict[str, list[Node]] = {image.document.name: [] for image in well_formed}
-    for node in nodes.values():
+    for node in nodes:
         if chosen := images.for_node(node):
             users[chosen.document.name].append(node)
     profiles = rendered.names(HOST_PROFILE)

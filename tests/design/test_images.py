@@ -8,7 +8,7 @@ from deployment_strategies.nodes import Node
 from shipyard_design.cloud_init import MissingValue
 from shipyard_design.images import check_images, load_images
 from shipyard_design.problems import DesignError
-from tests.backends.ironic_sites import IMAGE, document, image_document, rendered_of
+from tests.backends.ironic_sites import IMAGE, document, image_document, node_document, rendered_of, site_of
 
 NODE = Node("n1", "rack1", ("a", "b"), {"x.io/z": "1", "k": "2"}, ("gpu", "compute"), {"oam": "192.0.2.1"})
 SURROUNDINGS = [
@@ -21,7 +21,7 @@ SURROUNDINGS = [
 
 
 def problems(*documents):
-    return [problem.message for problem in check_images(rendered_of([*SURROUNDINGS, *documents]), {NODE.name: NODE})]
+    return [problem.message for problem in check_images(rendered_of([*SURROUNDINGS, *documents]), [NODE])]
 
 
 def user_data(tree, gates=None, **more):
@@ -150,3 +150,8 @@ def test_a_required_key_is_named():
 def test_two_images_for_the_same_nodes_are_refused(data):
     with pytest.raises(DesignError, match="is already the"):
         load_images(rendered_of([image_document("one", **data), image_document("two", **data)]))
+
+
+def test_loading_a_site_checks_its_images():
+    with pytest.raises(DesignError, match=r"site\.yaml:\d+: .*<<node\.addresses\.oam>> has no value for n1"):
+        site_of([node_document("n1", None), image_document(user_data={"fqdn": "<<node.addresses.oam>>"})])

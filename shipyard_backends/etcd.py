@@ -11,6 +11,7 @@ import requests
 
 from deployment_strategies.errors import BackendError, Refused, Unavailable
 from deployment_strategies.protocols.etcd import Member
+from shipyard_backends.replies import failure_class, root_cause
 from shipyard_backends.settings import EtcdSettings
 
 _MEMBER_NOT_FOUND = "etcdserver: member not found"
@@ -116,6 +117,8 @@ class EtcdCluster:
             with self._session() as session:
                 # The status comes first, so that the list is at least as new as the index.
                 status = self._post(session, url, "/v3/maintenance/status")
+                if "header" not in status:
+                    raise Refused(f"etcd {self.name}: {url} does not answer as etcd does")
                 listing = {} if status.get("isLearner") else self._post(session, url, "/v3/cluster/member/list")
                 healthy = False
                 with contextlib.suppress(BackendError):
@@ -154,8 +157,8 @@ class EtcdCluster:
                 method, url + path, json=body, timeout=self._settings.timeout_s, allow_redirects=False
             )
         except (requests.ConnectionError, requests.Timeout, requests.exceptions.ChunkedEncodingError) as error:
-            cause = getattr(error.args[0], "reason", error)
-            kind = Refused if "CERTIFICATE" in str(cause) else Unavailable
+            cause = root_cause(error)
+            kind: type[BackendError] = Refused if "CERTIFICATE" in cause else Unavailable
             raise kind(f"{place} cannot be reached: {cause}") from None
         except OSError as error:  # a malformed address, or a certificate file that is missing
             raise Refused(f"{place}: {error}") from None
@@ -167,8 +170,8 @@ class EtcdCluster:
             if response.status_code == 200:
                 return content
         message = content.get("message") or content.get("error") or response.reason
-        passing = response.status_code >= 500 or response.status_code in (408, 429) or message == _NOT_LEADER
-        raise (Unavailable if passing else Refused)(f"{place} answered {response.status_code} to {path}: {message}")
+        kind = Unavailable if message == _NOT_LEADER else failure_class(response.status_code)
+        raise kind(f"{place} answered {response.status_code} to {path}: {message}")
 
 
 def _read_member(entry: dict[str, Any], own_view: View | None, leader_id: str | None) -> Member:

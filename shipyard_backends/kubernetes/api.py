@@ -4,6 +4,7 @@ The `kubernetes` client supplies credentials and connections. Its models are lef
 times what the request does, and they differ between its releases.
 """
 
+import importlib
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -59,7 +60,7 @@ CRON_JOBS = Resource("/apis/batch/v1", "cronjobs")
 class Reply:
     request: str
     status: int
-    body: Object | None  # None if it was not a JSON object
+    body: Object | None  # None if it is not something that an API server would send
 
     @property
     def ok(self) -> bool:
@@ -126,7 +127,8 @@ class Api:
             content = response.json()
         except ValueError:
             content = None
-        return Reply(f"{method} {path}", response.status, content if isinstance(content, dict) else None)
+        is_genuine = isinstance(content, dict) and ("kind" in content or "gitVersion" in content)
+        return Reply(f"{method} {path}", response.status, content if is_genuine else None)
 
     def find(self, path: str) -> Object | None:
         reply = self.send("GET", path)
@@ -155,7 +157,8 @@ class Api:
 def _connect(settings: KubernetesSettings) -> tuple[Any, urllib3.PoolManager]:
     if settings.in_cluster == (settings.kubeconfig is not None):
         raise Refused("Kubernetes: set exactly one of kubernetes.kubeconfig and kubernetes.in_cluster")
-    from kubernetes import client, config  # slow to import
+    # Slow to import, and only partly typed.
+    client, config = importlib.import_module("kubernetes.client"), importlib.import_module("kubernetes.config")
 
     configuration = client.Configuration()
     configuration.host = ""  # it would be localhost

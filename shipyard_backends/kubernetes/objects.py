@@ -102,7 +102,7 @@ def selects(selector: Object | None, labels: Mapping[str, str]) -> bool:
 
 
 def _meets(expression: Object, labels: Mapping[str, str]) -> bool:
-    key, operator = expression["key"], expression["operator"]
+    key, operator = str(expression["key"]), str(expression["operator"])
     if operator in ("In", "NotIn"):
         return (labels.get(key) in expression["values"]) == (operator == "In")
     return (key in labels) == (operator == "Exists")

@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 from urllib.parse import quote
 
 import requests
+import tenacity
 
 from deployment_strategies.errors import Refused, Unavailable
 from shipyard_backends.http import Service
@@ -59,13 +60,23 @@ class Api:
         return self._record(self._write("PATCH", f"/nodes/{record.uuid}", changes))
 
     def add_trait(self, record: Record, trait: str) -> None:
-        self._write("PUT", f"/nodes/{record.uuid}/traits/{trait}")
+        self._write_trait("PUT", record, trait)
 
     def remove_trait(self, record: Record, trait: str) -> None:
-        self._write("DELETE", f"/nodes/{record.uuid}/traits/{trait}", tolerate=(404,))
+        self._write_trait("DELETE", record, trait, 404)
 
     def provision(self, record: Record, target: str, **more: Any) -> None:
         self._write("PUT", f"/nodes/{record.uuid}/states/provision", {"target": target, **more})
+
+    # On SQLite, Ironic often answers these with 500 "database is locked". They are safe to repeat.
+    @tenacity.retry(
+        retry=tenacity.retry_if_exception_message(match=".*database is locked"),
+        stop=tenacity.stop_after_attempt(6),
+        wait=tenacity.wait_random_exponential(0.05),
+        reraise=True,
+    )
+    def _write_trait(self, method: str, record: Record, trait: str, *tolerate: int) -> None:
+        self._write(method, f"/nodes/{record.uuid}/traits/{trait}", tolerate=tolerate)
 
     def _record(self, reply: requests.Response) -> Record:
         with self._service.reading(reply) as body:

@@ -2,6 +2,7 @@
 
 import yaml
 
+from deployment_strategies.groups import ALL_NODES
 from shipyard_design.parsing import parse_stream
 from shipyard_design.rendering import render
 from shipyard_design.site import load_site
@@ -41,5 +42,6 @@ def site_of(documents):
     settings = document(
         "shipyard/DeploymentConfiguration/v1", "deployment-configuration", {"armada": {"manifest": "m"}}
     )
-    policy = document("shipyard/RolloutPolicy/v1", "rollout-policy", {"software": False})
+    gates = {ALL_NODES.name: {"before": [{"wait_condition": {"name": "join"}}]}}
+    policy = document("shipyard/RolloutPolicy/v1", "rollout-policy", {"software": False, "groups": gates})
     return load_site(_parsed([settings, policy, *documents]))

@@ -63,6 +63,7 @@ class TestContract(ProvisionerContract):
 
 
 def test_a_node_gets_its_port_image_and_config_drive(bench, peer):
+    bench.nodes.clear()
     addressing = [{"network": "oam", "address": "192.0.2.7"}]
     node = bench.add(addressing=addressing, metadata={"boot_mac": "52-54-00-AB-00-07"})
     files = [{"path": "/token", "content": "<<gate.join.data.first>>"}]

@@ -84,9 +84,9 @@ class Board:
         node.phase, node.reason = PHASES[node.stage], reason
         self.move(node, Stage.FAILED, now)
 
-    def wait(self, node: NodeProgress, causes: Iterable[str]) -> None:
+    def wait(self, node: NodeProgress, causes: Iterable[str], now: float) -> None:
         if (waiting_for := sorted(causes)) != node.waiting_for:
-            node.waiting_for = waiting_for
+            node.waiting_for, node.waiting_since = waiting_for, now
             self.ledger.keep(node)
             self.ledger.tell_of(node.name, f"Waiting for {'; '.join(waiting_for)}")
 

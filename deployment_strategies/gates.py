@@ -10,7 +10,7 @@ from deployment_strategies.policy import Approval, Gate, Sleep, Stack, WaitCondi
 from deployment_strategies.progress import GateProgress, GateState, StackOutputs
 from deployment_strategies.protocols.orchestrator import Orchestrator, StackState
 from deployment_strategies.scope import GATE_KINDS, PlacedGate, Scope
-from deployment_strategies.world import World
+from deployment_strategies.world import Surroundings
 
 GATE_INTERVAL_S = 5
 
@@ -22,11 +22,12 @@ def title(gate: Gate) -> str:
 
 
 class GateKeeper:
-    def __init__(self, owner: str, scope: Scope, world: World, ledger: Ledger) -> None:
-        self._owner, self._scope, self._world, self._ledger = owner, scope, world, ledger
+    def __init__(self, owner: str, scope: Scope, surroundings: Surroundings, ledger: Ledger) -> None:
+        self._owner, self._scope, self._world, self._ledger = owner, scope, surroundings, ledger
         self._progress = ledger.journal.load(GateProgress)
         self._next_look: dict[str, float] = {}
         self._outages: dict[str, int] = {}
+        self._requests: set[tuple[str, bool]] = set()
 
     @property
     def due(self) -> float:
@@ -124,7 +125,7 @@ class GateKeeper:
             if report.key != key:
                 self._ledger.before_acting()
                 orchestrator.apply(stack, key)
-                self._time_from_now(stack, progress)
+                self._asked(stack, progress)
             if report.key != key or report.state is StackState.WORKING:
                 return GateState.WAITING, "it is being applied"
             if report.state is not StackState.COMPLETE:
@@ -136,7 +137,6 @@ class GateKeeper:
             if not stack.delete_afterwards:
                 return GateState.PASSED, "complete"
             progress.deleting = True
-            self._time_from_now(stack, progress)
         if report.state is StackState.ABSENT:
             return GateState.PASSED, "complete, and deleted afterwards"
         if report.state is StackState.FAILED:
@@ -144,9 +144,12 @@ class GateKeeper:
         if report.state is StackState.COMPLETE:
             self._ledger.before_acting()
             orchestrator.delete(stack.name)
+            self._asked(stack, progress)
         return GateState.WAITING, "it is being deleted"
 
-    def _time_from_now(self, stack: Stack, progress: GateProgress) -> None:
-        """A stack's timeout covers Heat's own work, and not the time that the engine was down before asking."""
-        progress.deadline = self._world.clock.now() + stack.timeout
-        self._ledger.keep(progress)
+    def _asked(self, stack: Stack, progress: GateProgress) -> None:
+        """The timeout runs from the request to Heat, so the time that the engine was down before it does not count."""
+        if (progress.name, progress.deleting) not in self._requests:
+            self._requests.add((progress.name, progress.deleting))
+            progress.deadline = self._world.clock.now() + stack.timeout
+            self._ledger.keep(progress)

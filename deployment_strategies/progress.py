@@ -90,6 +90,7 @@ class NodeProgress(Record):
     deadline: float | None = None  # of a stage outside the provisioner, once work on it has begun
     look_from: float = 0  # the end of join_wait
     waiting_for: list[str] = field(default_factory=list)
+    waiting_since: float = 0  # when that list last changed
     phase: str | None = None
     reason: str | None = None
     found_down: bool = False  # was not Ready before a reinstall touched it

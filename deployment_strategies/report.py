@@ -9,8 +9,8 @@ from deployment_strategies.progress import (
     GateState,
     GroupProgress,
     GroupStage,
-    Records,
     NodeProgress,
+    Records,
     RolloutProgress,
 )
 from deployment_strategies.scope import GATE_KINDS, PlacedGate, Scope

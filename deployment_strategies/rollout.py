@@ -15,7 +15,7 @@ from deployment_strategies.retrying import patiently
 from deployment_strategies.scope import Purpose, Scope
 from deployment_strategies.sequencing import Sequencer
 from deployment_strategies.teardown.driver import Teardown
-from deployment_strategies.world import World
+from deployment_strategies.world import Surroundings, World
 
 ORDER = list(Stage)
 
@@ -139,7 +139,7 @@ class Rollout:
         return "; ".join(f"critical group {tally.name} failed: {tally.progress.reason}" for tally in failed) or None
 
 
-def pass_software_gates(owner: str, scope: Scope, world: World, journal: Journal) -> str | None:
+def pass_software_gates(owner: str, scope: Scope, world: Surroundings, journal: Journal) -> str | None:
     """Follow the `after_software` gates to their end. Returns why one failed."""
     ledger = Ledger(journal)
     keeper = GateKeeper(owner, scope, world, ledger)

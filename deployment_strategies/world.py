@@ -12,10 +12,16 @@ from deployment_strategies.protocols.provisioner import Provisioner
 
 
 @dataclass(frozen=True)
-class World:
+class Surroundings:
+    """All that gates need."""
+
     clock: Clock
-    provisioner: Provisioner
     inbox: Inbox
-    cluster: Cluster | None = None  # None only where the site declares that it has no Kubernetes
-    etcd: Sequence[Etcd] = ()
-    orchestrator: Orchestrator | None = None
+    orchestrator: Orchestrator | None
+
+
+@dataclass(frozen=True)
+class World(Surroundings):
+    provisioner: Provisioner
+    cluster: Cluster | None  # None only where the site declares that it has no Kubernetes
+    etcd: Sequence[Etcd]

@@ -65,6 +65,9 @@ def create(runtime: Runtime, request: Request) -> Action:
         return repeated
     if locks:
         _refuse_if_locked(runtime)
+    if request.retry_of and (later := runtime.history.retry_of(request.retry_of.id)):
+        # It would not know what that retry has finished, and would wipe those nodes again.
+        raise Conflict("Unable to retry action", f"It has been retried already; retry {later.id} instead")
     action_id = new_id()
     revision_id = _choose_revision(runtime, request, action_id)
     site = _load_site(runtime, revision_id, parameters, required=kind.exclusive)

@@ -58,11 +58,11 @@ def simulated_world(scope: Scope, scenario: Scenario, genesis_host: str | None =
     site = SimulatedSite(scenario, VirtualClock(), scope.nodes, History(), History())
     world = World(
         site.clock,
-        SimulatedProvisioner(site),
         PromptInbox(site, scope),
+        gates.SimulatedOrchestrator(site),
+        SimulatedProvisioner(site),
         SimulatedCluster(site) if scope.policy.kubernetes else None,
         etcd_clusters(site, genesis_host),
-        gates.SimulatedOrchestrator(site),
     )
     return world, site
 

@@ -3,7 +3,9 @@
 import functools
 
 from shipyard_design.documents import Document, load_documents
+from shipyard_design.linking import PARENT_NOT_FOUND
 from shipyard_design.site import Site, load_site
+from shipyard_design.strategy import UNREACHABLE_MINIMUM
 from shipyard_runtime.airflow_client import AirflowClient
 from shipyard_runtime.settings import Settings
 from shipyard_store import revisions
@@ -11,7 +13,7 @@ from shipyard_store.database import Database
 from shipyard_store.history import History
 
 # What `continue-on-fail` waives: problems that still leave a site that can be deployed.
-WAIVABLE = frozenset({"UnreachableMinimum", "ParentNotFound"})
+WAIVABLE = frozenset({UNREACHABLE_MINIMUM, PARENT_NOT_FOUND})
 
 
 class Runtime:

@@ -2,9 +2,9 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr, model_validator
 from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
 from deployment_strategies.errors import ShipyardError
@@ -30,6 +30,7 @@ class AuthSettings(Section):
     mode: Literal["builtin", "keystone"] = "builtin"
     policy_file: Path | None = None
     token_lifetime_s: PositiveInt = 24 * 3600
+    keystone_cache_s: PositiveInt = 60  # how long a token that Keystone has revoked may still pass
 
 
 class ApiSettings(Section):
@@ -87,6 +88,12 @@ class Settings(BaseSettings):
     kubernetes: backends.KubernetesSettings | None = None
     etcd: list[backends.EtcdSettings] = Field(default_factory=list)
     helm: backends.HelmSettings = backends.HelmSettings()
+
+    @model_validator(mode="after")
+    def _simulates_all_or_nothing(self) -> Self:
+        if self.simulator and (self.provisioner or self.software or self.promenade):
+            raise ValueError("the simulator stands in for every back end; remove provisioner, software and promenade")
+        return self
 
     @classmethod
     def settings_customise_sources(

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
 
 from deployment_strategies.errors import ShipyardError
 from shipyard_store.sealing import Sealer
@@ -60,7 +61,7 @@ class Database:
     def upsert(self, connection: sa.Connection, table: sa.Table, rows: Sequence[Mapping[str, Any]]) -> None:
         if not rows:
             return
-        insert = (sa.dialects.sqlite if self.is_sqlite else sa.dialects.postgresql).insert(table)
+        insert = sqlite.insert(table) if self.is_sqlite else postgresql.insert(table)
         changes = {column.name: insert.excluded[column.name] for column in table.columns if not column.primary_key}
         connection.execute(
             insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=changes)

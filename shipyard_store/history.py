@@ -60,6 +60,9 @@ class History:
     def with_key(self, user: str, idempotency_key: str) -> Action | None:
         return self._first(ACTIONS.user_name == user, ACTIONS.idempotency_key == idempotency_key)
 
+    def retry_of(self, action_id: str) -> Action | None:
+        return self._first(ACTIONS.id > action_id, ACTIONS.retry_of == action_id)
+
     def lock_holder(self) -> Action | None:
         return self._first(ACTIONS.site_lock == 1)
 

@@ -1,7 +1,5 @@
 """Signals and approvals."""
 
-from collections.abc import Collection, Sequence
-
 import sqlalchemy as sa
 
 from deployment_strategies.protocols.inbox import Answer
@@ -12,16 +10,19 @@ SIGNALS, DECISIONS = tables.signals.c, tables.decisions.c
 
 
 class StoredInbox:
-    """A success counts in later actions too, as a completed WaitCondition does in Heat. A failure does not."""
-
     def __init__(self, database: Database, action_id: str) -> None:
         self._database, self._action_id = database, action_id
 
-    def signals(self, gate: str) -> Sequence[Answer]:
-        counts = SIGNALS.success.is_(True) | (SIGNALS.action_id == self._action_id)
-        query = sa.select(SIGNALS.sender, SIGNALS.success, SIGNALS.reason).where(SIGNALS.gate == gate, counts)
+    def signals(self, gate: str) -> list[tuple[Answer, str]]:
+        """The latest from each sender, with the action that it was sent to."""
+        query = sa.select(SIGNALS.action_id, SIGNALS.sender, SIGNALS.success, SIGNALS.reason).where(
+            SIGNALS.gate == gate
+        )
         with self._database.reading() as connection:
-            return [Answer(*row) for row in connection.execute(query.order_by(SIGNALS.sender))]
+            return [
+                (Answer(*answer), action_id)
+                for action_id, *answer in connection.execute(query.order_by(SIGNALS.sender))
+            ]
 
     def data(self, gate: str) -> dict[str, str]:
         query = sa.select(SIGNALS.sender, SIGNALS.sealed).where(SIGNALS.gate == gate, SIGNALS.success.is_(True))
@@ -45,7 +46,8 @@ class StoredInbox:
     def earlier_signal(self, connection: sa.Connection, gate: str, sender: str) -> bool | None:
         """Whether this sender reported success to this action. None: it has sent nothing."""
         mine = (SIGNALS.gate == gate) & (SIGNALS.sender == sender) & (SIGNALS.action_id == self._action_id)
-        return connection.scalar(sa.select(SIGNALS.success).where(mine))
+        success: bool | None = connection.scalar(sa.select(SIGNALS.success).where(mine))
+        return success
 
     def count_signals(self, connection: sa.Connection, gate: str) -> int:
         return connection.scalar(sa.select(sa.func.count()).where(SIGNALS.gate == gate)) or 0
@@ -53,12 +55,3 @@ class StoredInbox:
     def add_signal(self, connection: sa.Connection, gate: str, answer: Answer, data: str) -> None:
         row = {"gate": gate, "action_id": self._action_id, "sealed": self._database.sealer.seal(data.encode())}
         self._database.upsert(connection, tables.signals, [row | vars(answer)])
-
-    def forget_signals(self, connection: sa.Connection, senders: Collection[str], gates: Collection[str]) -> None:
-        """Drop what earlier actions heard from these senders, and from anyone at these gates."""
-        earlier = tables.signals.delete().where(SIGNALS.action_id != self._action_id)
-        connection.execute(earlier.where(SIGNALS.gate.in_(gates)))
-        if senders:
-            connection.execute(
-                earlier.where(SIGNALS.sender == sa.bindparam("name")), [{"name": each} for each in senders]
-            )

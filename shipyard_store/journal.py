@@ -13,7 +13,7 @@ from shipyard_store import actions, tables
 from shipyard_store.actions import STEPS, OpenAction
 from shipyard_store.database import Database
 from shipyard_store.history import ACTIONS
-from shipyard_store.records import Action, Step, StepState
+from shipyard_store.records import Action, Event, Step, StepState
 
 PROGRESS = tables.progress.c
 SITE = "site"
@@ -67,7 +67,9 @@ class StepJournal(StoredRecords):
             self._check_fence(connection)
             yield OpenAction(self._database, connection, self._action)
 
-    def save(self, changed: Sequence[Record], dropped: Sequence[Record], story: Sequence[str]) -> None:
+    def save(
+        self, changed: Sequence[Record], dropped: Sequence[Record], story: Sequence[str], events: Sequence[Event] = ()
+    ) -> None:
         if not (changed or dropped or story):
             self.paused()
             return
@@ -81,6 +83,7 @@ class StepJournal(StoredRecords):
                 keys = [{"_scope": self._scope(each), "_kind": each.kind, "_name": each.name} for each in dropped]
                 action.connection.execute(one, keys)
             action.log(self._step, lines)
+            actions.attach(action.connection, *events)
         for line in lines:
             self._echo(line)
 

@@ -2,6 +2,7 @@
 
 import importlib.resources
 
+import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
 from alembic.migration import MigrationContext
@@ -11,6 +12,8 @@ from alembic.util import CommandError
 from deployment_strategies.errors import ShipyardError
 from shipyard_store.database import Database
 
+# Airflow's own Alembic table has the default name.
+VERSION_TABLE = "shipyard_version"
 MIGRATION_LOCK = 7_447_927  # any number that no other user of the database takes
 
 
@@ -22,18 +25,25 @@ def alembic_config() -> Config:
 
 
 def migrate(database: Database) -> None:
-    config = alembic_config()
     with database.writing() as connection:
         if not database.is_sqlite:
             connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({MIGRATION_LOCK})")
-        config.attributes["connection"] = connection
-        try:
-            command.upgrade(config, "head")
-        except CommandError as error:
-            raise ShipyardError(f"the store was written by a newer Shipyard: {error}") from None
+        upgrade(connection)
+
+
+def upgrade(connection: sa.Connection, target: str = "head") -> None:
+    config = alembic_config()
+    config.attributes["connection"] = connection
+    try:
+        command.upgrade(config, target)
+    except CommandError as error:
+        raise ShipyardError(f"the data was written by a newer Shipyard: {error}") from None
+
+
+def version(connection: sa.Connection) -> str | None:
+    return MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE}).get_current_revision()
 
 
 def is_current(database: Database) -> bool:
     with database.reading() as connection:
-        stored = MigrationContext.configure(connection, opts={"version_table": "shipyard_version"})
-        return stored.get_current_revision() == ScriptDirectory.from_config(alembic_config()).get_current_head()
+        return version(connection) == ScriptDirectory.from_config(alembic_config()).get_current_head()

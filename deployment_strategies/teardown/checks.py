@@ -59,6 +59,28 @@ def blockers(
     return found
 
 
+def relabel_blockers(
+    scope: Scope, world: World, changes: Mapping[str, Mapping[str, str | None]], registered: Mapping[str, ClusterNode]
+) -> list[str]:
+    """On a Promenade site, taking a label away takes a member out of etcd, and nothing else checks quorum."""
+    found = []
+    clusters = {etcd.anchor_label or etcd.name: etcd for etcd in world.etcd}
+    for key in sorted({*ANCHOR_LABELS, *(etcd.anchor_label for etcd in world.etcd if etcd.anchor_label)}):
+        losers = [name for name, change in changes.items() if key in change and key in registered[name].labels]
+        if not losers:
+            continue
+        danger: str | None = "no etcd endpoint is configured for it, so its quorum cannot be checked"
+        if key in clusters:
+            members = clusters[key].members()
+            leaving = [
+                each for name in losers for each in quorum.members_on(scope.nodes[name], registered[name], members)
+            ]
+            danger = quorum.removal_danger(members, leaving) if leaving else None
+        if danger:
+            found.append(f"{listing(losers)}: losing label {key} would take it out of etcd, but {danger}")
+    return found
+
+
 def _labels(node: ClusterNode | None) -> Mapping[str, str]:
     return node.labels if node else {}
 

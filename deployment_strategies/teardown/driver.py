@@ -121,6 +121,10 @@ class Teardown:
         else:
             del self._setbacks[node.name]
             patient = False
+        if now >= deadline and node.name not in self._next_look and sorted(waiting) != node.waiting_for:
+            # The deadline passed while the engine was down, yet the step can still move. These steps go on only while
+            # the engine drives them, so it gets the time that it had left. One that is stuck as before does not.
+            node.deadline = deadline = now + (deadline - node.waiting_since)
         if not waiting:
             self._next_look.pop(node.name, None)
             self._board.move(node, rule.then, now)
@@ -128,12 +132,12 @@ class Teardown:
             limit = f"{rule.timeout} ({self._timeouts[rule.timeout]} s)"
             self._give_up(node, f"{node.name} ran out of {limit}, waiting for {listing(sorted(waiting))}", now)
         else:
-            self._board.wait(node, waiting)
+            self._board.wait(node, waiting, now)
             self._next_look[node.name] = min(now + INTERVAL_S, deadline if deadline > now else math.inf)
 
     def _deadline(self, node: NodeProgress, timeout: str, now: float) -> float:
         if node.deadline is None:
-            node.deadline = now + self._timeouts[timeout]
+            node.deadline, node.waiting_since = now + self._timeouts[timeout], now
             self._board.ledger.keep(node)
         return float(node.deadline)
 
@@ -167,7 +171,7 @@ class Teardown:
         except BackendError as error:
             self._setbacks[node.name] += 1
             if not isinstance(error, Refused) and (now < deadline or self._setbacks[node.name] < PATIENCE):
-                self._board.wait(node, [str(error)])
+                self._board.wait(node, [str(error)], now)
                 self._next_look[node.name] = now + INTERVAL_S
                 return
             whole, aftermath = False, f"Its cordon and labels could not be restored ({error}); retry takes it up again"

@@ -66,6 +66,12 @@ class Scenario(Part):
     budgets: dict[str, int] = {}  # the disruptions that each allows; one that is not listed allows none
     etcd: dict[str, tuple[str, ...]] | None = None  # members by cluster; default: from the nodes' labels
 
+    @property
+    def gives_durations(self) -> bool:
+        return any(
+            part.model_fields_set & Durations.model_fields.keys() for part in (self.defaults, *self.nodes.values())
+        )
+
     def script(self, node: str) -> NodeScript:
         return self.nodes.get(node, _PLAIN)
 

@@ -1,5 +1,6 @@
 from alembic import context
 
-# Airflow's own Alembic table has the default name, and the two may be given one database.
-context.configure(connection=context.config.attributes["connection"], version_table="shipyard_version")
+from shipyard_store.schema import VERSION_TABLE
+
+context.configure(connection=context.config.attributes["connection"], version_table=VERSION_TABLE)
 context.run_migrations()

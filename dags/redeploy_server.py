@@ -1,0 +1,25 @@
+"""Takes the target nodes out of Kubernetes and etcd, wipes them and installs them again."""
+
+from airflow.sdk import TriggerRule, chain
+
+from operators import tasks
+from operators.step import StrategyOperator, action_dag
+
+with action_dag("redeploy_server", __doc__) as dag:
+    chain(
+        tasks.preflight(),
+        tasks.validate_design(),
+        tasks.verify_site(),
+        tasks.check_targets(),
+        StrategyOperator("drain", "Cordons the nodes and evicts their pods, within `drain_timeout`."),
+        StrategyOperator("wait_for_volumes", "Waits for the evicted pods' volumes to detach."),
+        StrategyOperator("clear_labels", "Removes the labels, one etcd member at a time, checking quorum first."),
+        StrategyOperator("leave_etcd", "Removes the nodes from every etcd cluster, and waits for those to be healthy."),
+        StrategyOperator("destroy", "Wipes the servers, and only then deletes their Nodes."),
+        StrategyOperator(
+            "reinstall",
+            "Prepares, deploys and joins each server that was wiped, even if another's wipe failed.",
+            trigger_rule=TriggerRule.ALL_DONE,
+        ),
+        tasks.record_result(),
+    )

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import click
 
-from deployment_strategies.errors import ShipyardError
 from shipyard_design.problems import DesignError, Level, Problem
 
 _paths_argument = click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(path_type=Path))
@@ -42,12 +41,10 @@ def render(paths: tuple[Path, ...], cleartext_secrets: bool) -> None:
     Layers, substitutes and schema-checks the documents in each PATH, a YAML file or a folder, and prints them as one
     YAML stream.
     """
-    from shipyard_design import documents, parsing, rendering
+    from shipyard_design import documents, rendering
 
     with _listing_problems():
-        rendered = rendering.render(parsing.read_paths(paths))
-    if not rendered.documents:
-        raise ShipyardError(f"there are no documents in {', '.join(map(str, paths))}")
+        rendered = rendering.render_paths(paths)
     _print_problems(rendered.warnings)
     # As bytes, because YAML is UTF-8 whatever the terminal's locale is.
     click.echo(documents.to_yaml(rendered.documents if cleartext_secrets else rendered.redacted()).encode(), nl=False)

@@ -47,7 +47,9 @@ def _read_section(section: Field, kind: Any) -> Any:
 def read_manifests(data: Field, draft: Draft, required: bool) -> list[str]:
     """The names of the manifests that the configuration uses and the site has."""
     armada = data["armada"]
-    if required and not armada["manifest"].nullable().present:
+    keys = armada.value if isinstance(armada.value, dict) else {}
+    is_misspelt = armada.hint("manifest", keys.keys() - {"manifest", "update_manifest"})
+    if required and not armada["manifest"].nullable().present and not is_misspelt:
         armada["manifest"].report("is required, unless the rollout policy says `software: false`")
     names = []
     for field in (armada["manifest"], armada["update_manifest"]):

@@ -20,8 +20,9 @@ _METADATA_KEYS = ("schema", "name", "storagePolicy", "layeringDefinition", "labe
 
 def read_envelope(entry: Entry, file: str, problems: list[Problem]) -> Document | None:
     """The document, or None with its problems added."""
-    if not isinstance(entry.value, dict):
-        message = f"a document must be a map of schema, metadata and data, not {kind_of(entry.value)}"
+    if not isinstance(entry.value, dict) or entry.value.keys().isdisjoint(_PARTS):
+        found = "a map without them" if isinstance(entry.value, dict) else kind_of(entry.value)
+        message = f"a document must be a map of schema, metadata and data, not {found}"
         problems.append(Problem(_KIND, message, file, entry.line))
         return None
     root: dict[str, Any] = entry.value
@@ -37,8 +38,7 @@ def read_envelope(entry: Entry, file: str, problems: list[Problem]) -> Document 
     )
     before = len(problems)
     top = Field(document, _KIND, problems, root)
-    # The keys of some other kind of YAML file are not worth listing one by one.
-    top.mapping(_PARTS + _SERVER_KEYS if "metadata" in root or "schema" in root else None, required=_PARTS)
+    top.mapping(_PARTS + _SERVER_KEYS, required=_PARTS)
     _check_schema(top["schema"])
     _check_metadata(top["metadata"])
     return document if len(problems) == before else None

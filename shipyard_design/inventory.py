@@ -10,7 +10,7 @@ from shipyard_design.documents import HOST_PROFILE, NODE, Document
 from shipyard_design.draft import Draft
 from shipyard_design.fields import Field
 from shipyard_design.ordering import dependencies_first, spell_cycle
-from shipyard_design.problems import Level, some_of
+from shipyard_design.problems import DesignError, Level, some_of
 
 _KIND = "InvalidInventory"
 
@@ -28,10 +28,8 @@ class _Traits:
 
     def over(self, parent: "_Traits", parent_name: str) -> "_Traits":
         tags = [tag for tag in self.tags if not tag.startswith("!")]
-        own = set(self.tags)
-        tags += [
-            tag for tag in dict.fromkeys(parent.tags) if f"!{tag}" not in own and not (tag in own and tag[:1] != "!")
-        ]
+        unwanted = {tag.removeprefix("!") for tag in self.tags}  # dropped, or already there
+        tags += [tag for tag in dict.fromkeys(parent.tags) if tag not in unwanted]
         return _Traits(
             _inherit_value(self.rack, parent.rack),
             tuple(tags),
@@ -57,11 +55,11 @@ def _inherit_map(own: Mapping[str, str], inherited: Mapping[str, str]) -> dict[s
 def read_nodes(draft: Draft) -> tuple[dict[str, Node], bool]:
     """The nodes by name, and whether they are all there and right."""
     before = len(draft.problems)
-    profiles = _read_profiles(draft)
+    profiles = _Profiles(draft)
     nodes = {}
     for document in draft.rendered.of_schema(NODE):
         data = Field.data_of(document, _KIND, draft.problems)
-        if traits := _inherit(_own_traits(data), _profile_of(data, draft), profiles):
+        if traits := profiles.inherit(data, _profile_of(data, draft)):
             nodes[document.name] = _node(data, traits)
     complete = len(draft.problems) == before and not draft.has_lost_any(NODE, HOST_PROFILE)
     _warn_of_shared_bmcs(nodes, draft)
@@ -74,26 +72,33 @@ def _profile_of(data: Field, draft: Draft) -> str | None:
     return field.value if isinstance(field.value, str) else None
 
 
-def _inherit(own: _Traits, parent: str | None, profiles: Mapping[str, _Traits]) -> _Traits | None:
-    if parent is None:
-        return own
-    return own.over(profiles[parent], parent) if parent in profiles else None
+class _Profiles:
+    def __init__(self, draft: Draft) -> None:
+        self._resolved: dict[str, _Traits] = {}
+        self._values_left = limits.MAX_INHERITED_VALUES
+        documents = draft.rendered.of_schema(HOST_PROFILE)
+        fields = {document.name: Field.data_of(document, _KIND, draft.problems) for document in documents}
+        parents = {name: _profile_of(data, draft) for name, data in fields.items()}
+        order, cycles = dependencies_first({name: [parent] if parent else [] for name, parent in parents.items()})
+        for cycle in cycles:
+            fields[cycle[0]]["host_profile"].report(f"forms a cycle: {spell_cycle(cycle)}", "HostProfileCycle")
+        for name in order:
+            if traits := self.inherit(fields[name], parents[name]):
+                self._resolved[name] = traits
 
-
-def _read_profiles(draft: Draft) -> dict[str, _Traits]:
-    fields = {each.name: Field.data_of(each, _KIND, draft.problems) for each in draft.rendered.of_schema(HOST_PROFILE)}
-    parents = {name: _profile_of(data, draft) for name, data in fields.items()}
-    order, cycles = dependencies_first({name: [parent] if parent else [] for name, parent in parents.items()})
-    for cycle in cycles:
-        fields[cycle[0]]["host_profile"].report(f"forms a cycle: {spell_cycle(cycle)}", "HostProfileCycle")
-    profiles: dict[str, _Traits] = {}
-    for name in order:
-        traits = _inherit(_own_traits(fields[name]), parents[name], profiles)
-        if traits and len(traits.profiles) >= limits.MAX_DEPTH:
-            fields[name]["host_profile"].report(f"makes a chain of over {limits.MAX_DEPTH} profiles", "LimitExceeded")
-        elif traits:
-            profiles[name] = traits
-    return profiles
+    def inherit(self, data: Field, parent_name: str | None) -> _Traits | None:
+        """None when the profile is missing or wrong, which is reported where it is."""
+        own = _own_traits(data)
+        if parent_name is None:
+            return own
+        parent = self._resolved.get(parent_name)
+        if parent is None:
+            return None
+        self._values_left -= sum(map(len, (parent.tags, parent.labels, parent.bmc_settings, parent.profiles)))
+        if self._values_left < 0:
+            message = f"host profiles hand down more than the limit of {limits.MAX_INHERITED_VALUES:,} values"
+            raise DesignError([*data.problems, data.document.problem("LimitExceeded", message)])
+        return own.over(parent, parent_name)
 
 
 def _own_traits(data: Field) -> _Traits:

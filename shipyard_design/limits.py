@@ -5,7 +5,7 @@ from typing import Any
 MAX_BODY_BYTES = 64 * 2**20  # all files of one upload or command together
 MAX_DOCUMENTS = 100_000
 MAX_VALUES = 5_000_000  # maps, lists and scalars, as written
-MAX_DEPTH = 100  # maps and lists inside each other; also the length of a chain of host profiles
+MAX_DEPTH = 100  # maps and lists inside each other
 MAX_NAME_LENGTH = 64  # of a schema, a layer and a name
 MAX_NUMBER_LENGTH = 1000
 MAX_SYNTAX_ERRORS = 20  # in one file; the rest of it is then left unread
@@ -15,6 +15,8 @@ MAX_ALIAS_CHARACTERS = 64 * 2**20
 MAX_COPIED_VALUES = 5_000_000  # by layering and substitution
 MAX_COPIED_CHARACTERS = 256 * 2**20
 MAX_VISITED_VALUES = 5_000_000  # by wildcards and `recurse`
+MAX_INHERITED_VALUES = 5_000_000  # tags, labels and BMC settings of all nodes and profiles
+MAX_SELECTED_NODES = 5_000_000  # summed over all selectors
 
 MAX_PATTERN_SIZE = 20_000  # characters, with counted repeats written out
 MAX_PATTERN_SECONDS = 3.0  # processor time for all regular expressions of one rendering

@@ -38,12 +38,17 @@ class Parsed:
 
 def read_paths(paths: Sequence[Path], recurse: bool = True) -> list[Document]:
     """The documents of files, and of the .yaml and .yml files in folders. Raises DesignError."""
-    return read_paths_partly(paths, recurse).complete()
+    return _parse(_read_files(paths, recurse)).complete()
 
 
-def read_paths_partly(paths: Sequence[Path], recurse: bool = True) -> Parsed:
-    """Raises DesignError only for a file that cannot be opened or a limit."""
-    return _parse(_read_files(paths, recurse))
+def read_site_files(paths: Sequence[Path]) -> Parsed:
+    """As much of a whole site as can be read. Raises DesignError when that is nothing."""
+    parsed = _parse(_read_files(paths, recurse=True))
+    if not parsed.documents:
+        raise DesignError(
+            parsed.problems or [Problem("NoDocuments", "holds no documents", str(path)) for path in paths]
+        )
+    return parsed
 
 
 def parse_stream(body: bytes, name: str) -> list[Document]:
@@ -75,7 +80,7 @@ def join_for_upload(paths: Sequence[Path], recurse: bool = True) -> bytes:
 
 
 def _split_upload(body: bytes) -> _Files:
-    """The files of a joined upload. None for any other stream, or one that was edited since."""
+    """The files of a joined upload. Empty for any other stream, and for one that was edited since."""
     files, position = [], 0
     while header := _FILE_HEADER.match(body, position):
         position = header.end() + int(header[2])
@@ -165,11 +170,11 @@ def _parse(files: _Files) -> Parsed:
                     unread.append(json.dumps(entry.value, ensure_ascii=False))
         except LimitExceeded as error:
             raise DesignError([*problems, Problem("LimitExceeded", str(error), name, reader.line)]) from None
-    documents = without_repeats(documents, problems)
+    documents = _without_repeats(documents, problems)
     return Parsed(documents, in_reading_order(problems), "\n".join(unread))
 
 
-def without_repeats(documents: Sequence[Document], problems: list[Problem]) -> list[Document]:
+def _without_repeats(documents: Sequence[Document], problems: list[Problem]) -> list[Document]:
     """The first document of each schema, layer and name. Every later one is a problem."""
     firsts: dict[tuple[str, str | None, str], Document] = {}
     for document in documents:

@@ -10,13 +10,13 @@ from shipyard_design import limits
 from shipyard_design.limits import Copier, LimitExceeded
 from shipyard_design.paths import RenderError
 
-_TOKEN = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\{([0-9]{1,10})(?:,[0-9]*)?\}|.", re.DOTALL)
+_TOKEN = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]?|\{([0-9]{1,10})(?:,[0-9]*)?\}|.", re.DOTALL)
 
 
 def _written_out_size(pattern: str) -> int:
     """The `regex` package unrolls counted repeats as it compiles, where no timeout applies."""
     groups, last = [0], 0
-    for token in _TOKEN.finditer(pattern):
+    for token in _TOKEN.finditer("".join(pattern.split())):  # a verbose pattern may have spaces anywhere
         if token[1]:
             repeated = last * max(1, int(token[1]))
             groups[-1] += repeated - last
@@ -30,7 +30,7 @@ def _written_out_size(pattern: str) -> int:
 
 
 @lru_cache(maxsize=1024)
-def compiled(pattern: str) -> Any:
+def _compiled(pattern: str) -> Any:
     import regex
 
     if len(pattern) > limits.MAX_PATTERN_SIZE or _written_out_size(pattern) > limits.MAX_PATTERN_SIZE:
@@ -47,8 +47,11 @@ class Matcher:
     def __init__(self, seconds: float = limits.MAX_PATTERN_SECONDS) -> None:
         self._seconds_left = seconds
 
+    def check(self, pattern: str) -> None:
+        self._timed(pattern, lambda _timeout: _compiled(pattern))
+
     def search(self, pattern: str, text: str) -> Any:
-        return self._timed(pattern, lambda timeout: compiled(pattern).search(text, timeout=timeout))
+        return self._timed(pattern, lambda timeout: _compiled(pattern).search(text, timeout=timeout))
 
     def replace(self, pattern: str, replacement: str, text: str, copier: Copier) -> tuple[str, int]:
         """The new text and the number of matches. The replacement is plain text, not a template."""
@@ -57,7 +60,7 @@ class Matcher:
             copier.spend(characters=len(replacement))
             return replacement
 
-        changed, count = self._timed(pattern, lambda timeout: compiled(pattern).subn(literal, text, timeout=timeout))
+        changed, count = self._timed(pattern, lambda timeout: _compiled(pattern).subn(literal, text, timeout=timeout))
         return changed, count
 
     def _timed(self, pattern: str, run: Callable[[float], Any]) -> Any:

@@ -4,9 +4,10 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
-from shipyard_design import limits, redaction
+from shipyard_design import limits, parsing, redaction
 from shipyard_design.documents import Document, Identity
 from shipyard_design.layering import Layerer
 from shipyard_design.limits import Copier, LimitExceeded
@@ -73,8 +74,17 @@ def _as_written(link: Link) -> Any:
 
 def render(documents: Sequence[Document]) -> Rendered:
     """Raises DesignError with every problem. Never changes `documents`."""
-    problems: list[Problem] = []
-    rendered, _ = render_partly(documents, problems)
+    return _render(documents, [], "")
+
+
+def render_paths(paths: Sequence[Path]) -> Rendered:
+    """`render` for files. When some cannot be parsed, it reports the problems of the others as well."""
+    parsed = parsing.read_site_files(paths)
+    return _render(parsed.documents, list(parsed.problems), parsed.unread)
+
+
+def _render(documents: Sequence[Document], problems: list[Problem], unread: str) -> Rendered:
+    rendered, _ = render_partly(documents, problems, unread)
     if has_errors(problems):
         raise DesignError(in_reading_order(problems))
     return rendered

@@ -1,14 +1,16 @@
-"""What a schema's `$ref`s need before the validator, which cannot be interrupted, may have it."""
+"""Prepares a schema's `$ref`s and patterns for a validator that is stricter than Deckhand's and cannot be stopped."""
 
-import copy
+import json
 from collections.abc import Iterator
 from typing import Any
 from urllib.parse import unquote
 
 from shipyard_design import limits
+from shipyard_design.documents import canonical
 from shipyard_design.limits import LimitExceeded
 
 DANGLING = "danglingRef"
+PYTHON_PATTERN = "pythonPattern"
 
 
 class Dangling:
@@ -21,28 +23,44 @@ class Dangling:
         raise ValueError(f"the DataSchema refers to {self._reference}, which it does not define")
 
 
-def prepare(schema: dict[str, Any], instances: list[Any]) -> dict[str, Any]:
+def prepare(original: dict[str, Any], instances: list[Any]) -> dict[str, Any]:
     """The schema to compile. Raises LimitExceeded if its references multiply on these instances without end."""
-    if not any(isinstance(each.get("$ref"), str) for each in _maps_in(schema)):
-        return schema
-    schema = copy.deepcopy(schema)
+    schema: dict[str, Any] = json.loads(json.dumps(original))
+    schema.pop("$schema", None)
     maps = list(_maps_in(schema))
     tracer = _Tracer(schema, maps)
     for each in maps:
+        # The validator would refuse a pattern that is valid only in Python's dialect, so it sees an empty one.
+        if isinstance(each.get("pattern"), str):
+            each[PYTHON_PATTERN], each["pattern"] = each["pattern"], ""
+        _drop_repeats(each)
         reference = each.get("$ref")
         if isinstance(reference, str) and reference.startswith("#") and tracer.target(reference) is None:
             each[DANGLING] = each.pop("$ref")
-    root = tracer.expand([schema])
-    for instance in instances:
-        tracer.trace(root, instance)
+    if any("$ref" in each for each in maps):
+        root = tracer.expand([schema])
+        for instance in instances:
+            tracer.trace(root, instance)
     return schema
 
 
+def _drop_repeats(schema: dict[str, Any]) -> None:
+    """Draft 4 forbids a repeated entry and an empty `required`, though the meaning of each is plain."""
+    for keyword in ("required", "enum"):
+        if isinstance(schema.get(keyword), list):
+            schema[keyword] = list({canonical(entry): entry for entry in schema[keyword]}.values())
+    if schema.get("required") == []:
+        del schema["required"]
+
+
 def _maps_in(value: Any) -> Iterator[dict[str, Any]]:
+    """Every map that may be a schema. The options of an `enum` are data."""
+    options = None
     if isinstance(value, dict):
         yield value
-    if isinstance(value, dict | list):
-        for member in _members(value):
+        options = value.get("enum")
+    for member in _members(value):
+        if isinstance(member, dict) or (isinstance(member, list) and member is not options):
             yield from _maps_in(member)
 
 
@@ -64,7 +82,7 @@ class _Tracer:
         if reference in self._by_id:
             return self._by_id[reference]
         base, _, pointer = reference.partition("#")
-        target = (self._by_id.get(base) or self._by_id.get(base + "#")) if base else self._root
+        target: Any = (self._by_id.get(base) or self._by_id.get(base + "#")) if base else self._root
         for token in unquote(pointer).split("/")[1:]:
             members = dict(zip(map(str, range(len(target))), target, strict=True)) if type(target) is list else target
             target = members.get(token.replace("~1", "/").replace("~0", "~")) if type(members) is dict else None

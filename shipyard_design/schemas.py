@@ -12,7 +12,7 @@ from shipyard_design.envelope import SCHEMA_FORM
 from shipyard_design.fields import hint, kind_of
 from shipyard_design.limits import LimitExceeded
 from shipyard_design.paths import RenderError
-from shipyard_design.patterns import Matcher, compiled
+from shipyard_design.patterns import Matcher
 from shipyard_design.problems import Problem
 
 SCHEMA_VIOLATION = "SchemaViolation"
@@ -76,10 +76,10 @@ class SchemaChecker:
             """`pattern` in Python's dialect, as Deckhand has it, and within the time allowed."""
 
             def __init__(self, parent_schema: dict[str, Any], value: Any, schema_path: list[str | int]) -> None:
-                self._pattern = value
+                self._pattern = parent_schema[schema_refs.PYTHON_PATTERN]
                 try:
-                    compiled(value)
-                except RenderError as error:
+                    checker._matcher.check(self._pattern)
+                except (RenderError, LimitExceeded) as error:
                     raise ValueError(str(error)) from None
 
             def validate(self, instance: Any) -> None:
@@ -87,7 +87,7 @@ class SchemaChecker:
                     raise ValueError(f"{_MASK} does not match {self._pattern!r}")
 
         return jsonschema_rs.Draft4Validator(
-            {key: value for key, value in schema.items() if key != "$schema"},
+            schema,
             validate_formats=False,
             offline=True,
             mask=_MASK,
@@ -106,11 +106,14 @@ class SchemaChecker:
         for document in documents:
             if self._overrun:
                 return
-            if not validator.is_valid(document.data):
-                for error in validator.iter_errors(document.data):
-                    self._problems.extend(self._explain(document, schema, error))
-            if self._overrun:
-                self._problems.append(document.problem("LimitExceeded", f"its DataSchema: {self._overrun}"))
+            self._report(document, schema, list(validator.iter_errors(document.data)))
+
+    def _report(self, document: Document, schema: Any, errors: list[jsonschema_rs.ValidationError]) -> None:
+        if self._overrun:
+            self._problems.append(document.problem("LimitExceeded", f"its DataSchema: {self._overrun}"))
+            return
+        for error in errors:
+            self._problems.extend(self._explain(document, schema, error))
 
     def _explain(self, document: Document, schema: Any, error: jsonschema_rs.ValidationError) -> Iterator[Problem]:
         place = ("data", *error.instance_path)

@@ -6,22 +6,23 @@ from pathlib import Path
 from typing import Any
 
 from deployment_strategies.configuration import Configuration
-from deployment_strategies.groups import ALL_NODES, Group, NodeIndex
+from deployment_strategies.groups import ALL_NODES, Group
 from deployment_strategies.nodes import Node
 from deployment_strategies.policy import Policy, Stack
-from shipyard_design import parsing, strategy
+from shipyard_design import charts, parsing, strategy
 from shipyard_design.configuration import find_configuration, read_configuration, read_manifests
 from shipyard_design.documents import SECRET_SCHEMAS, Document
 from shipyard_design.draft import Draft
 from shipyard_design.fields import Field
 from shipyard_design.inventory import read_nodes
 from shipyard_design.linking import PARENT_NOT_FOUND
-from shipyard_design.policy import POLICY, PolicyReader
+from shipyard_design.policy import POLICY, STACK, PolicyReader
 from shipyard_design.problems import DesignError, Level, Problem, has_errors, in_reading_order
 from shipyard_design.redaction import REDACTED
 from shipyard_design.rendering import Rendered
 from shipyard_design.schemas import SCHEMA_VIOLATION
 
+_IMAGE = "shipyard/NodeImage/v1"
 _Members = dict[str, tuple[str, ...]]
 
 
@@ -45,12 +46,10 @@ def load_site(documents: Sequence[Document], tolerate: Collection[str] = frozens
 
 def load_paths(paths: Sequence[Path], tolerate: Collection[str] = frozenset()) -> Site:
     """`load_site` for files. When some cannot be parsed, it reports the problems of the others as well."""
-    return _load(parsing.read_paths_partly(paths), tolerate)
+    return _load(parsing.read_site_files(paths), tolerate)
 
 
 def _load(parsed: parsing.Parsed, tolerate: Collection[str]) -> Site:
-    if parsed.problems and not parsed.documents:
-        raise DesignError(parsed.problems)
     draft = Draft(parsed.documents, parsed.unread, need_parents=PARENT_NOT_FOUND not in tolerate)
     from_rendering = len(draft.problems)
     settings = find_configuration(draft)
@@ -61,7 +60,8 @@ def _load(parsed: parsing.Parsed, tolerate: Collection[str]) -> Site:
     policy = PolicyReader(draft, group_names, _read_stacks(draft)).read()
     if settings and not draft.has_lost_any(POLICY):
         _check_software(draft, read_manifests(settings, draft, required=policy.software))
-    _check_images(draft, nodes)
+    if has_all_nodes:
+        _check_images(draft, nodes)
     _refuse_placeholders(draft)
 
     found = _combine(draft.rendered, draft.problems[:from_rendering], draft.problems[from_rendering:])
@@ -103,20 +103,30 @@ def _read_strategy(
     is_well_formed = all(problem.kind != data.kind for problem in draft.problems[before:])
     members = {}
     if is_well_formed and nodes is not None:
-        members = strategy.check_coverage(data, placed, nodes, NodeIndex(nodes.values()))
+        members = strategy.find_members(data, placed, nodes)
     return (tuple(group for group, _ in placed) if placed or is_well_formed else None), members
 
 
 def _read_stacks(draft: Draft) -> Mapping[str, Stack]:
-    return {}
+    if not draft.rendered.of_schema(STACK):
+        return {}
+    from shipyard_design import stacks
+
+    found, problems = stacks.read_stacks(draft.rendered)
+    draft.problems += problems
+    return found
 
 
 def _check_software(draft: Draft, manifests: list[str]) -> None:
-    pass
+    if manifests and not draft.has_lost_any("armada/"):
+        draft.problems += charts.check_charts(draft.rendered, manifests)
 
 
 def _check_images(draft: Draft, nodes: Mapping[str, Node]) -> None:
-    pass
+    if draft.rendered.of_schema(_IMAGE) and not draft.has_lost_any(_IMAGE, POLICY):
+        from shipyard_design import images
+
+        draft.problems += images.check_images(draft.rendered, nodes.values())
 
 
 def _refuse_placeholders(draft: Draft) -> None:

@@ -5,9 +5,10 @@ from dataclasses import fields
 
 from deployment_strategies.groups import Criteria, Group, NodeIndex, Selector
 from deployment_strategies.nodes import Node
+from shipyard_design import limits
 from shipyard_design.fields import Field
 from shipyard_design.ordering import dependencies_first, spell_cycle
-from shipyard_design.problems import Level, Problem, some_of
+from shipyard_design.problems import DesignError, Level, some_of
 
 STRATEGY = "shipyard/DeploymentStrategy/v1"
 UNREACHABLE_MINIMUM = "UnreachableMinimum"
@@ -83,24 +84,14 @@ def _read_criteria(criteria: Field) -> Criteria:
     )
 
 
-def check_coverage(
-    data: Field, groups: Groups, nodes: Mapping[str, Node], index: NodeIndex
-) -> dict[str, tuple[str, ...]]:
-    """The members of each group. Reports what the strategy asks of nodes that the inventory does not give."""
+def find_members(data: Field, groups: Groups, nodes: Mapping[str, Node]) -> dict[str, tuple[str, ...]]:
+    """The nodes of each group. Reports what the strategy asks of nodes that the inventory does not give."""
+    index = NodeIndex(nodes.values())
+    _check_selectors(data, groups, nodes, index)
     members = {group.name: index.members(group) for group, _ in groups}
-    start = len(data.problems)
     if idle := sorted(nodes.keys() - set().union(*members.values())):
         message = f"leave {len(idle):,} of the nodes in no group, never to be deployed: {some_of(idle)}"
         data["groups"].report(message, "NodesInNoGroup", Level.WARNING)
-    for group, entry in groups:
-        for selector, field in zip(group.selectors, entry["selectors"].items(), strict=True):
-            if unknown := [name for name in selector.node_names if name not in nodes]:
-                message = f"of group {group.name!r} has names that are not nodes of the site: {some_of(unknown)}"
-                field["node_names"].report(message + field.hint(unknown[0], nodes), "UnknownNodeName", Level.WARNING)
-            elif not index.matching(selector):
-                field.report(f"of group {group.name!r} matches no node", "SelectorMatchesNothing", Level.WARNING)
-    if (surplus := len(data.problems) - start - _MAX_WARNINGS) > 0:
-        data.problems[-surplus:] = [_summary(data, surplus)]
     for group, entry in groups:
         minimum, size = group.criteria.minimum_successful_nodes or 0, len(members[group.name])
         if minimum > size:
@@ -110,6 +101,24 @@ def check_coverage(
     return members
 
 
-def _summary(data: Field, count: int) -> Problem:
-    message = f"{count:,} more selectors match no node or name unknown ones"
-    return data.document.problem("SelectorMatchesNothing", message, "data", "groups", level=Level.WARNING)
+def _check_selectors(data: Field, groups: Groups, nodes: Mapping[str, Node], index: NodeIndex) -> None:
+    start, selected = len(data.problems), 0
+    for group, entry in groups:
+        selected += 0 if group.selectors else len(nodes)
+        for selector, field in zip(group.selectors, entry["selectors"].items(), strict=True):
+            if selected > limits.MAX_SELECTED_NODES:
+                break
+            count = len(index.matching(selector))
+            selected += count
+            if unknown := [name for name in selector.node_names if name not in nodes]:
+                message = f"of group {group.name!r} has names that are not nodes of the site: {some_of(unknown)}"
+                field["node_names"].report(message + field.hint(unknown[0], nodes), "UnknownNodeName", Level.WARNING)
+            elif not count:
+                field.report(f"of group {group.name!r} matches no node", "SelectorMatchesNothing", Level.WARNING)
+    if (surplus := len(data.problems) - start - _MAX_WARNINGS) > 0:
+        del data.problems[-surplus:]
+        message = f"have {surplus:,} more selectors that match no node or name unknown ones"
+        data["groups"].report(message, "SelectorMatchesNothing", Level.WARNING)
+    if selected > limits.MAX_SELECTED_NODES:
+        data["groups"].report(f"select more than {limits.MAX_SELECTED_NODES:,} nodes in all", "LimitExceeded")
+        raise DesignError(data.problems)

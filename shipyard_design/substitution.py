@@ -7,7 +7,7 @@ from shipyard_design import paths
 from shipyard_design.documents import Document
 from shipyard_design.limits import Copier
 from shipyard_design.paths import Place, RenderError, Steps, Walker
-from shipyard_design.patterns import Matcher, compiled
+from shipyard_design.patterns import Matcher
 from shipyard_design.problems import Level, Problem
 from shipyard_design.redaction import Secret, holds_secret, revealed
 
@@ -31,13 +31,12 @@ class Substituter:
                 box, intact = None, False
             if box is None:
                 continue
-            many = isinstance(entry["dest"], list)
-            for position, dest in enumerate(entry["dest"] if many else [entry["dest"]]):
+            for position, dest in enumerate(entry["dest"] if isinstance(entry["dest"], list) else [entry["dest"]]):
                 try:
                     self._write(box, dest, value)
                 except RenderError as error:
                     intact = False
-                    place = ("metadata", "substitutions", index, "dest", *([position] if many else []))
+                    place = ("metadata", "substitutions", index, "dest", position)
                     message = f"cannot substitute into {dest['path']}: {error}"
                     self._problems.append(document.problem("InvalidSubstitutionDestination", message, *place))
         return intact
@@ -104,7 +103,7 @@ class Substituter:
         targets = self._walker.find(box, steps)
         if not targets:
             raise RenderError("a pattern needs text to work on, and there is nothing at that path")
-        compiled(dest["pattern"])  # a bad pattern is a mistake even where it meets no text
+        self._matcher.check(dest["pattern"])  # a bad pattern is a mistake even where it meets no text
         replacement = str(revealed(value))
         self._copier.spend(characters=len(replacement))
         is_secret = holds_secret(value)

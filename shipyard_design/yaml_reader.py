@@ -23,6 +23,7 @@ _CONVERTED_TAGS = {_TAG + name for name in ("null", "bool", "int", "float", "bin
 _CONTAINER_TAGS = {None, "!", *(_TAG + name for name in ("map", "seq", "set", "omap", "pairs"))}
 _BAD_TAG = "unknown tag; quote a value that starts with '!'"
 _LINE_BREAK = "\r\n|[\r\n\x85\u2028\u2029]"
+_DOCUMENT_START = re.compile(r"---(\s|$)")
 _NO_KEY, _MERGE_KEY = object(), object()
 _SCALARS = yaml.SafeLoader("")
 
@@ -59,6 +60,7 @@ class YamlReader:
     def read(self, text: str) -> Iterator[Entry | Unreadable]:
         """Every document of the stream. After a syntax error, reading goes on at the next `---`."""
         first_line = 1
+        lines: list[str] = []
         for errors_left in reversed(range(limits.MAX_SYNTAX_ERRORS)):
             self._document_line = first_line
             try:
@@ -66,19 +68,22 @@ class YamlReader:
                 return
             except (yaml.MarkedYAMLError, yaml.reader.ReaderError, _Malformed) as error:
                 message, line = self._explain(error, text, first_line)
-            lines = re.split(_LINE_BREAK, text)
-            begin = self._document_line - first_line
-            later = range(max(begin + 1, line - first_line), len(lines) if errors_left else 0)
-            end = next((index for index in later if re.match(r"---(\s|$)", lines[index])), len(lines))
-            yield Unreadable(message, line, "\n".join(lines[begin:end]))
-            text, first_line = "\n".join(lines[end:]), first_line + end
+            lines = lines or re.split(_LINE_BREAK, text)
+            later = range(max(self._document_line, line - 1), len(lines) if errors_left else 0)
+            end = next((index for index in later if _DOCUMENT_START.match(lines[index])), len(lines))
+            yield Unreadable(message, line, "\n".join(lines[self._document_line - 1 : end]))
+            text, first_line = "\n".join(lines[end:]), end + 1
 
     def _explain(self, error: Exception, text: str, first_line: int) -> tuple[str, int]:
-        if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
-            message = f"{error.problem} at column {error.problem_mark.column + 1}"
-            if error.context and error.context_mark:
-                message += f", {error.context} that starts on line {error.context_mark.line + first_line}"
-            return message, error.problem_mark.line + first_line
+        if isinstance(error, yaml.MarkedYAMLError):
+            mark: Any = error.problem_mark
+            opening: Any = error.context_mark
+            message = f"{error.problem} at column {mark.column + 1}"
+            if error.problem == "found character that cannot start any token":
+                message += "; indent with spaces, not tabs, and quote a value that starts with '@', '`' or '%'"
+            elif error.context and opening:
+                message += f", {error.context} that starts on line {opening.line + first_line}"
+            return message, mark.line + first_line
         if isinstance(error, yaml.reader.ReaderError):
             before = text.encode()[: error.position].decode(errors="ignore")
             return error.reason, len(re.findall(_LINE_BREAK, before)) + first_line

@@ -56,10 +56,10 @@ class Heat:
 
     def apply(self, stack: Stack, key: str) -> None:
         found = self._find_ours(stack.name)
-        if found and found.key == key:
-            return
         if found and found.status == "DELETE_IN_PROGRESS":
             raise Unavailable(f"Heat is still deleting the last stack named {stack.name}")
+        if found and found.key == key:
+            return
         kept_tags = [tag for tag in found.tags if not tag.startswith(KEY_TAG)] if found else [OWNER_TAG]
         body = {
             "template": stack.template,

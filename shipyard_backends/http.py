@@ -139,7 +139,7 @@ class Service:
             )
         except requests.ReadTimeout:
             raise Unavailable(f"{self.name} at {self.url} did not answer within {wait_s:g} s") from None
-        except (ValueError, TypeError) as error:
+        except (ValueError, TypeError, requests.exceptions.InvalidJSONError) as error:
             # The text of such an error may quote a header or the body.
             raise Refused(f"the request to {self.name} could not be encoded ({type(error).__name__})") from None
         except requests.RequestException as error:

@@ -9,6 +9,18 @@ import requests
 
 from tests.support import free_port, peer_program, running, wait_until
 
+CREATE_DATABASE = """
+import sqlalchemy
+from heat.cmd import manage
+
+# Heat takes it that an id is never used twice. SQLite reuses them unless told not to, and updates then hang.
+@sqlalchemy.event.listens_for(sqlalchemy.Table, "before_create")
+def never_reuse_ids(table, connection, **_):
+    table.dialect_options["sqlite"]["autoincrement"] = True
+
+manage.main()
+"""
+
 SERVE = """
 import os, socketserver, wsgiref.simple_server as simple
 import sqlalchemy
@@ -57,7 +69,7 @@ def heat(folder):
     catalog = [{"type": "orchestration", "name": "heat", "endpoints": [{"interface": "public", "url": url}]}]
     (folder / "token.json").write_text(json.dumps({"token": {"catalog": catalog}}))
     config.write_text(CONFIG.format(folder=folder, prefix=python.parent.parent, key="k" * 32))
-    manage = [peer_program("heat", "heat-manage"), "--config-file", config, "db_sync"]
+    manage = [python, "-c", CREATE_DATABASE, "--config-file", config, "db_sync"]
     subprocess.run(manage, capture_output=True, check=True, timeout=300)
     command = [python, "-c", SERVE, "--config-file", config]
     with running(command, folder / "log", env={**os.environ, "PORT": str(port)}, cwd=folder):

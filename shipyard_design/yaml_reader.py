@@ -75,13 +75,11 @@ class YamlReader:
             text, first_line = "\n".join(lines[end:]), end + 1
 
     def _explain(self, error: Exception, text: str, first_line: int) -> tuple[str, int]:
-        if isinstance(error, yaml.MarkedYAMLError):
-            mark: Any = error.problem_mark
-            opening: Any = error.context_mark
+        if isinstance(error, yaml.MarkedYAMLError) and (mark := error.problem_mark):
             message = f"{error.problem} at column {mark.column + 1}"
             if error.problem == "found character that cannot start any token":
                 message += "; indent with spaces, not tabs, and quote a value that starts with '@', '`' or '%'"
-            elif error.context and opening:
+            elif error.context and (opening := error.context_mark):
                 message += f", {error.context} that starts on line {opening.line + first_line}"
             return message, mark.line + first_line
         if isinstance(error, yaml.reader.ReaderError):
@@ -92,7 +90,7 @@ class YamlReader:
     def _entries(self, text: str, first_line: int) -> Iterator[Entry]:
         parser: Any = yaml.CBaseLoader(text)
         while event := parser.get_event():
-            if type(event) is yaml.DocumentStartEvent:
+            if type(event) is yaml.DocumentStartEvent and event.start_mark:
                 self._document_line = event.start_mark.line + first_line
                 yield self._document(parser.get_event, first_line)
 

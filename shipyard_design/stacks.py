@@ -7,13 +7,12 @@ from deployment_strategies.policy import Stack
 from shipyard_design.documents import Document
 from shipyard_design.fields import Field, given
 from shipyard_design.limits import LimitExceeded
+from shipyard_design.policy import STACK
 from shipyard_design.problems import Problem
 from shipyard_design.rendering import Rendered
 from shipyard_design.stack_nesting import StackChecker
 from shipyard_design.stack_templates import as_map
 from shipyard_design.yaml_reader import YamlReader
-
-STACK = "shipyard/Stack/v1"
 
 _KEYS = ("template", "environment", "files", "parameters", "timeout", "delete_afterwards")
 _ENVIRONMENT_MAPS = ("parameters", "parameter_defaults", "resource_registry", "parameter_merge_strategies")

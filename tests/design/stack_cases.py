@@ -3,8 +3,9 @@
 import yaml
 
 from shipyard_design.documents import CONTROL, LAYERING_POLICY, ORDINARY, Document
+from shipyard_design.policy import STACK
 from shipyard_design.rendering import render
-from shipyard_design.stacks import STACK, read_stacks
+from shipyard_design.stacks import read_stacks
 
 NOT_FOUND, NO_FILE, CYCLE, INVALID = "StackReferenceNotFound", "StackFileNotFound", "StackCycle", "InvalidStack"
 MISSING, TWICE = "StackParameterMissing", "VolumeAttachedTwice"

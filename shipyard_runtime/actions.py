@@ -91,14 +91,14 @@ def create(runtime: Runtime, request: Request) -> Action:
         allow_intermediate_commits=request.allow_intermediate_commits,
         retry_of=request.retry_of.id if request.retry_of else None,
         idempotency_key=request.idempotency_key,
+        simulated=runtime.settings.simulator is not None,
         applies_revision=kind.applies_revision,
         site_lock=1 if locks else None,
         attend_at=reconciler.after_hand_over(),
     )
-    simulated = runtime.settings.simulator is not None
-    outline = report.outline(scope, software_gates="after_software" in kind.steps) | {"simulated": simulated}
+    outline = report.outline(scope, software_gates="after_software" in kind.steps) | {"simulated": action.simulated}
     try:
-        store.open_action(runtime.database, action, outline, _first_entries(action, parameters, simulated))
+        store.open_action(runtime.database, action, outline, _first_entries(action, parameters))
     except store.Taken:
         if repeated := _repeated(runtime, request):
             return repeated
@@ -108,10 +108,10 @@ def create(runtime: Runtime, request: Request) -> Action:
     return action
 
 
-def _first_entries(action: Action, parameters: Parameters, simulated: bool) -> list[store.Attachment]:
+def _first_entries(action: Action, parameters: Parameters) -> list[store.Attachment]:
     facts = [f"Configdoc revision {action.revision_id}"]
     facts += [f"Retry of {action.retry_of}"] if action.retry_of else []
-    facts += ["Simulated: no real server is touched"] if simulated else []
+    facts += ["Simulated: no real server is touched"] if action.simulated else []
     return [
         *(Note(action.id, None, "action metadata", action.id, fact) for fact in facts),
         AuditEntry("invoke", action.user_name, action.id, action.name),

@@ -26,6 +26,11 @@ class ActionKind:
 
 
 RECORD_RESULT = "record_result"
+# Those that Airflow runs with the strategy operator.
+ROLLOUT_STEPS = frozenset(
+    {"deploy_nodes", "group_sleeps", "reinstall_groups", "reinstall"}
+    | {"drain", "wait_for_volumes", "clear_labels", "leave_etcd", "destroy"}
+)
 _SOFTWARE = ("apply_software", "after_software")
 _NODES = frozenset({Need.PROVISIONER, Need.KUBERNETES})
 _SITE = _NODES | {Need.SOFTWARE, Need.HEAT}

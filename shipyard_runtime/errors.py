@@ -8,6 +8,7 @@ from shipyard_design.problems import Problem
 
 class Rejection(ShipyardError):
     status: int
+    error_type = "ApiError"
 
     def __init__(self, title: str, reason: str, problems: Sequence[Problem] = ()) -> None:
         super().__init__(reason)
@@ -16,6 +17,10 @@ class Rejection(ShipyardError):
 
 class Invalid(Rejection):
     status = 400
+
+
+class Unauthenticated(Rejection):
+    status = 401
 
 
 class Denied(Rejection):
@@ -32,6 +37,10 @@ class Conflict(Rejection):
 
 class TooLarge(Rejection):
     status = 413
+
+
+class Broken(Rejection):
+    status = 500
 
 
 class NotReady(Rejection):

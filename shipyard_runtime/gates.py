@@ -62,9 +62,13 @@ def read_signal(body: bytes) -> tuple[Answer, str]:
     if len(texts["id"]) > MAX_TEXT_LENGTH["id"] or not texts["id"].isprintable():
         raise Invalid(REFUSED, f"A signal's id may have {MAX_TEXT_LENGTH['id']} printable characters")
     # A failure is not refused for its wording: the reason is cut, and made one harmless line.
-    reason = "".join(c if c.isprintable() else " " for c in texts["reason"][: MAX_TEXT_LENGTH["reason"]])
+    reason = one_line(texts["reason"][: MAX_TEXT_LENGTH["reason"]])
     # With no id, a signal sent twice could not be told from two signals, so all such count as one.
     return Answer(texts["id"] or "unnamed", signal["status"] == "SUCCESS", reason), texts["data"]
+
+
+def one_line(text: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in text)
 
 
 def _as_text(value: Any) -> str:

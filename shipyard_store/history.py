@@ -1,6 +1,6 @@
 """Reads actions and what hangs on them. No cost here grows with the actions that are not asked for."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection
 from datetime import datetime
 from typing import Any
@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from shipyard_store import tables
 from shipyard_store.database import Database
-from shipyard_store.records import Action, AuditEntry, LogLine, Note, Step, Validation
+from shipyard_store.records import Action, AuditEntry, LogLine, Note, Step, Validation, lifecycle
 
 ACTIONS = tables.actions.c
 
@@ -73,6 +73,13 @@ class History:
     def latest(self, names: Collection[str], limit: int) -> list[Action]:
         query = sa.select(tables.actions).where(ACTIONS.name.in_(names)).order_by(ACTIONS.id.desc())
         return self._actions(query.limit(limit))
+
+    def count_lifecycles(self) -> Counter[str]:
+        facts = ACTIONS.succeeded, ACTIONS.paused
+        counts: Counter[str] = Counter()
+        for row in self._rows(sa.select(*facts, sa.func.count().label("actions")).group_by(*facts)):
+            counts[lifecycle(row["succeeded"], row["paused"])] += row["actions"]
+        return counts
 
     def outline(self, action_id: str) -> dict[str, Any]:
         query = sa.select(tables.outlines.c.outline).where(tables.outlines.c.action_id == action_id)

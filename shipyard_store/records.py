@@ -27,6 +27,12 @@ PASSED = (StepState.SUCCESS, StepState.SKIPPED)
 ENDED = (*PASSED, StepState.FAILED, StepState.UPSTREAM_FAILED)
 
 
+def lifecycle(succeeded: bool | None, paused: bool) -> str:
+    if succeeded is None:
+        return "Paused" if paused else "Processing"
+    return "Complete" if succeeded else "Failed"
+
+
 @dataclass(frozen=True)
 class Step:
     name: str
@@ -52,6 +58,7 @@ class Action:
     allow_intermediate_commits: bool | None = None
     retry_of: str | None = None
     idempotency_key: str | None = None
+    simulated: bool = False
     applies_revision: bool = False  # its end tags the revision as a success or a failure
     site_lock: int | None = None
     paused: bool = False
@@ -63,9 +70,7 @@ class Action:
 
     @property
     def lifecycle(self) -> str:
-        if self.ended_at is None:
-            return "Paused" if self.paused else "Processing"
-        return "Complete" if self.succeeded else "Failed"
+        return lifecycle(self.succeeded, self.paused)
 
     @property
     def dag_status(self) -> str:

@@ -10,6 +10,7 @@ from ulid import ULID
 
 from shipyard_store import tables
 from shipyard_store.database import Database
+from shipyard_store.records import AuditEntry
 
 
 class Tag(StrEnum):
@@ -73,6 +74,9 @@ class Revisions:
 
     def tag(self, revision_id: int, tag: Tag) -> None:
         self._database.upsert(self._connection, tables.tags, [{"tag": tag, "revision_id": revision_id}])
+
+    def audit(self, entry: AuditEntry) -> None:
+        self._connection.execute(tables.audit.insert(), vars(entry))
 
 
 @contextlib.contextmanager

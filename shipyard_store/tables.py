@@ -82,6 +82,7 @@ actions = sa.Table(
     sa.Column("allow_intermediate_commits", sa.Boolean),
     sa.Column("retry_of", sa.Text),
     sa.Column("idempotency_key", sa.Text),
+    _required("simulated", sa.Boolean),
     _required("applies_revision", sa.Boolean),
     # 1 while an action that needs the site to itself is open. The database allows only one.
     sa.Column("site_lock", sa.Integer, unique=True),

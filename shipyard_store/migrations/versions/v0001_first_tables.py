@@ -67,6 +67,7 @@ def upgrade() -> None:
         sa.Column("allow_intermediate_commits", sa.Boolean(), nullable=True),
         sa.Column("retry_of", sa.Text(), nullable=True),
         sa.Column("idempotency_key", sa.Text(), nullable=True),
+        sa.Column("simulated", sa.Boolean(), nullable=False),
         sa.Column("applies_revision", sa.Boolean(), nullable=False),
         sa.Column("site_lock", sa.Integer(), nullable=True),
         sa.Column("paused", sa.Boolean(), nullable=False),

@@ -1,0 +1,1 @@
+"""The routes. A responder reads the request, calls shipyard_runtime and shapes the reply."""

@@ -1,0 +1,137 @@
+"""The API in this process or under gunicorn, and a caller for either."""
+
+import contextlib
+import functools
+import os
+import sys
+
+import requests
+import yaml
+from falcon import testing
+
+from shipyard_api.app import create_app
+from shipyard_runtime.runtime import Runtime
+from shipyard_runtime.settings import Settings
+from shipyard_store import schema
+from shipyard_store.accounts import Accounts
+from tests.databases import KEY
+from tests.support import free_port, running, wait_until
+
+API = "/api/v1.0"
+PASSWORD = "correct horse"
+
+
+class Caller:
+    """Paths are under /api/v1.0, except those of Keystone and /versions."""
+
+    def __init__(self, send, token):
+        self._send, self.token = send, token
+        self.get, self.post, self.patch, self.delete = (
+            functools.partial(self.request, method) for method in ("GET", "POST", "PATCH", "DELETE")
+        )
+
+    def request(self, method, path, headers=None, **options):
+        path = path if path.startswith((API, "/v3", "/versions")) else API + path
+        return self._send(
+            method, path, ({"X-Auth-Token": self.token} if self.token else {}) | (headers or {}), **options
+        )
+
+    def upload(self, collection, body, **params):
+        return self.post(f"/configdocs/{collection}", data=body, params=params)
+
+    def commit(self, body, collection="site"):
+        for reply in self.upload(collection, body, buffermode="replace"), self.post("/commitconfigdocs"):
+            assert reply.ok, reply.text
+
+    def start(self, name="deploy_site", **parameters):
+        reply = self.post("/actions", json={"name": name, "parameters": parameters})
+        assert reply.status_code == 201, reply.text
+        return reply.json()["id"]
+
+
+class Service:
+    def __init__(self, folder, database_url, airflow, **changes):
+        self.folder = folder
+        self.values = {
+            "database_url": database_url,
+            "encryption_keys": [KEY],
+            "airflow": airflow.settings(),
+            "simulator": {"home": str(folder / "simulator")},
+        } | changes
+        self.runtime = Runtime(Settings(**self.values))
+        self.accounts = Accounts(self.runtime.database)
+
+    def caller(self, token=None):
+        return Caller(self.send, token)
+
+    def user(self, name, *roles):
+        if not self.accounts.exists(name):
+            self.accounts.create(name, PASSWORD, roles)
+        return self.caller(self.accounts.issue_token(name, 3600))
+
+    @functools.cached_property
+    def admin(self):
+        return self.user("alice", "admin")
+
+    @functools.cached_property
+    def viewer(self):
+        return self.user("victor", "viewer")
+
+
+class InProcess(Service):
+    @functools.cached_property
+    def app(self):
+        return create_app(self.runtime)
+
+    def send(self, method, path, headers, data=None, **options):
+        result = testing.simulate_request(self.app, method, path, headers=headers, body=data, **options)
+        reply = requests.Response()
+        reply.status_code, reply._content, reply.encoding = result.status_code, result.content, "utf-8"
+        reply.headers.update(result.headers)
+        return reply
+
+
+class Gunicorn(Service):
+    def __init__(self, folder, database_url, airflow, api=None, **changes):
+        self.port, self.log = free_port(), folder / "api.log"
+        api = {"bind": f"127.0.0.1:{self.port}"} | (api or {})
+        self.certificate = api.get("cert_file")
+        self.url = f"{'https' if self.certificate else 'http'}://127.0.0.1:{self.port}"
+        super().__init__(folder, database_url, airflow, api=api, public_url=self.url, **changes)
+
+    def send(self, method, path, headers, **options):
+        verify = self.certificate or True
+        return requests.request(method, self.url + path, headers=headers, timeout=120, verify=verify, **options)
+
+    def launch(self):
+        config = self.folder / "shipyard.yaml"
+        config.write_text(yaml.safe_dump(self.values))
+        environment = os.environ | {"SHIPYARD_CONFIG": str(config), "TMPDIR": str(self.folder)}
+        return running([sys.executable, "-m", "shipyard_api"], self.log, env=environment)
+
+
+@contextlib.contextmanager
+def in_process(*arguments, **changes):
+    service = InProcess(*arguments, **changes)
+    schema.migrate(service.runtime.database)
+    try:
+        yield service
+    finally:
+        service.runtime.database.engine.dispose()
+
+
+@contextlib.contextmanager
+def gunicorn(*arguments, **changes):
+    service = Gunicorn(*arguments, **changes)
+    schema.migrate(service.runtime.database)
+
+    def answers():
+        assert service.process.poll() is None, service.log.read_text()
+        return service.caller().get("/health").ok
+
+    try:
+        with service.launch() as service.process:
+            wait_until(answers, "the API", timeout=120)
+            yield service
+    finally:
+        service.runtime.database.engine.dispose()

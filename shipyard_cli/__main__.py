@@ -1,0 +1,3 @@
+from shipyard_cli.main import main
+
+main(prog_name="shipyard")

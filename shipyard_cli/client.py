@@ -25,8 +25,6 @@ PAGE = 500
 class Log:
     text: str
     position: int  # pass it as `after` to get only what is newer
-    try_number: int
-    step_state: str | None
 
 
 class Client:
@@ -190,8 +188,7 @@ class Client:
         reply = self._send(
             "GET", "actions", action_id, "steps", step, "logs", query={"try": try_number, "after": after}
         )
-        position, attempt = (int(reply.headers.get(f"X-Shipyard-{name}") or 0) for name in ("Log-Position", "Try"))
-        return Log(_text(reply), position, attempt, reply.headers.get("X-Shipyard-Step-State"))
+        return Log(_text(reply), int(reply.headers.get("X-Shipyard-Log-Position", 0)))
 
     def validation(self, action_id: str, validation_id: str) -> replies.Validation:
         return cast(replies.Validation, self._get("actions", action_id, "validations", validation_id))

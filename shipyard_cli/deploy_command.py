@@ -12,6 +12,7 @@ from shipyard_cli.client import BufferMode, Client
 from shipyard_cli.displays import Display, Moment
 from shipyard_cli.errors import ApiError, NoChange
 from shipyard_cli.output import output_format, say
+from shipyard_cli.replies import has_changes
 from shipyard_cli.status_text import entries_text
 from shipyard_cli.text import one_line
 from shipyard_design.parsing import join_for_upload
@@ -100,7 +101,7 @@ def _is_buffered_as(client: Client, collection: str, documents: bytes) -> bool:
         if error.code in (401, 403):
             raise
         return False  # What is buffered does not render, and these documents do.
-    return not (changes["added"] or changes["removed"] or changes["changed"])
+    return not has_changes(changes)
 
 
 def _store(client: Client, collection: str, documents: bytes, replace: bool) -> None:

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from graphlib import TopologicalSorter
 
-from deployment_strategies.progress import GroupStage, Stage
+from deployment_strategies.progress import Stage
 from shipyard_backends.simulator.scenario import Durations
 from shipyard_cli.replies import Json
+from shipyard_cli.rollout_text import ENDED
 
-ENDED = (Stage.DEPLOYED, Stage.FAILED)
 _ASSUMED: dict[str, float] = Durations().model_dump()
 _BEGINS = {
     "drain": Stage.DRAINING,
@@ -41,7 +41,7 @@ def seconds_left(rollout: Json, durations: Json) -> float:
     group_ends: dict[str, float] = {}
     node_ends: dict[str, float] = {}
     for name in TopologicalSorter({name: group["depends_on"] for name, group in groups.items()}).static_order():
-        if name not in groups or groups[name]["stage"] in (GroupStage.DEPLOYED, GroupStage.FAILED):
+        if name not in groups or groups[name]["stage"] in ENDED:
             continue
         group = groups[name]
         start = max((group_ends.get(each, 0) for each in group["depends_on"]), default=0) + sleeps.get(name, 0)

@@ -3,6 +3,7 @@
 import importlib
 import io
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import click
@@ -87,7 +88,9 @@ class _Shipyard(click.Group):
             ctx.exit(1)
 
 
-def _setting(flag: str, variable: str, summary: str, **more: Any) -> Any:
+def _setting(
+    flag: str, variable: str, summary: str, **more: Any
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
     return click.option(flag, envvar=variable, show_envvar=True, help=summary, **more)
 
 

@@ -1,6 +1,7 @@
 """Prints replies and errors in the chosen output format."""
 
 import json
+import sys
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -37,6 +38,12 @@ def say(text: str, err: bool = False) -> None:
     click.echo(harmless(text), err=err)
 
 
+def confirm(ctx: click.Context, text: str) -> None:
+    """Words of our own, which the JSON formats leave out."""
+    if output_format(ctx) == "cli":
+        say(text)
+
+
 def show_documents(ctx: click.Context, documents: str) -> None:
     if output_format(ctx) == "format":
         import yaml
@@ -45,7 +52,7 @@ def show_documents(ctx: click.Context, documents: str) -> None:
             yaml.load_all(documents, yaml.CSafeLoader), Dumper=yaml.CSafeDumper, indent=4, explicit_start=True
         )
     # A file must get every character as it is stored, in UTF-8 whatever the locale.
-    is_terminal = click.get_text_stream("stdout").isatty()
+    is_terminal = sys.stdout.isatty()
     click.echo(harmless(documents) if is_terminal else documents.encode(), nl=not documents.endswith("\n"))
 
 

@@ -107,5 +107,9 @@ class User(TypedDict):
     roles: list[str]
 
 
+def has_changes(diff: Json) -> bool:
+    return bool(diff["added"] or diff["removed"] or diff["changed"])
+
+
 def has_ended(action: Action) -> bool:
     return action["action_lifecycle"] in ("Complete", "Failed")

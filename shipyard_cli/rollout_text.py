@@ -98,6 +98,11 @@ def failures(rollout: Json) -> Iterator[Fact]:
             yield Fact(("node", name), f"Node {name} failed in {node['phase']}: {node['reason']}")
 
 
+def has_moved_nodes(rollout: Json) -> bool:
+    has_begun = any(group["stage"] != "NOT_STARTED" for group in rollout["groups"].values())
+    return has_begun and rollout["purpose"] != "rollback"
+
+
 def nodes_in_groups(rollout: Json) -> dict[str, Json]:
     return {name: rollout["nodes"][name] for group in rollout["groups"].values() for name in group["nodes"]}
 

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 
 from deployment_strategies.wording import counted, duration, listing
 from shipyard_cli import rollout_text
+from shipyard_cli.action_text import causes
 from shipyard_cli.replies import ActionDetail, Json
 from shipyard_cli.rollout_text import spoken
 from shipyard_cli.text import harmless, one_line, paragraphs, titled_table
@@ -12,8 +13,7 @@ NAME_EVERY_NODE_UP_TO = 100
 
 
 def summary(action: ActionDetail, rollout: Json) -> str:
-    has_begun = any(group["stage"] != "NOT_STARTED" for group in rollout["groups"].values())
-    has_nodes = has_begun and rollout["purpose"] != "rollback"
+    has_nodes = rollout_text.has_moved_nodes(rollout)
     parts = [_groups(rollout), _nodes(rollout)] if has_nodes else []
     parts.append("\n".join(map(str, rollout_text.failures(rollout))))
     parts.append("\n".join(f"{each['validation_name']}: {each['details']}" for each in action["validations"]))
@@ -54,7 +54,4 @@ def _verdict(action: ActionDetail, rollout: Json, has_nodes: bool) -> str:
         if failed := sum(group["stage"] == "FAILED" for group in rollout["groups"].values()):
             verdict += f"; {counted(failed, 'group')} failed"
         verdict += f", in {duration(rollout['makespan_s'])}" + " of simulated time" * action["simulated"]
-    causes = [f"Step {step['id']} failed: {step['failure']}" for step in action["steps"] if step["state"] == "failed"]
-    if not causes and action["failure"]:
-        causes = [f"Cause: {action['failure']}"]
-    return "\n".join([*causes, f"{verdict}."])
+    return "\n".join([*causes(action), f"{verdict}."])

@@ -128,6 +128,7 @@ class JobTracker:
 
     def _trace(self, job: JobProgress, now: float) -> list[Verdict]:
         """Find out whether another action's job ever arrived. It is not ours to send."""
+        self._ledger.before_acting()
         try:
             arrived = job.name in self._provisioner.look([job.job()])
         except BackendError as error:
@@ -146,7 +147,7 @@ class JobTracker:
         self._ledger.keep(job)
 
     def look(self, now: float) -> list[Verdict]:
-        """One call for all the jobs whose interval or deadline has come."""
+        """One call for all the jobs that are due. A look may move work on, so the caller has just checked the fence."""
         operations = {operation for operation, moment in self._next_look.items() if moment <= now}
         for operation in operations:
             self._next_look[operation] = now + self._setting(operation, "interval")

@@ -13,7 +13,7 @@ from deployment_strategies.survey import Earlier
 from deployment_strategies.teardown import checks, drain, quorum
 from tests.strategies.sites import Trial, group, scope_of
 
-LABELS = dict.fromkeys(["cp1", "cp2", "cp3", "cp4", "cp5"], {"kubernetes-etcd": "enabled"}) | {"w1": {"role": "worker"}}
+LABELS = {f"cp{n}": {"kubernetes-etcd": "enabled"} for n in range(1, 6)} | {"w1": {"role": "worker"}}
 
 
 def live(targets=None, control="cp1 cp2 cp3", policy=None, criteria=None, overrides=(), **scenario):

@@ -6,6 +6,7 @@ from typing import Any
 
 from shipyard_cli.replies import ActionDetail, Json, Note, Step, Validation
 from shipyard_cli.text import harmless, one_line, paragraphs, table, titled_table, without
+from shipyard_runtime.catalog import ROLLOUT_STEPS
 
 
 def note_lines(note: Note) -> list[str]:
@@ -87,10 +88,12 @@ def action_description(action: ActionDetail, findings: Iterable[object]) -> str:
 def causes(action: ActionDetail) -> list[str]:
     """Why it failed, if it did."""
     failed = [step for step in action.get("steps") or () if step["state"] == "failed" and step.get("failure")]
-    lines = [f"Step {step['id']} failed: {step['failure']}" for step in failed]
-    if not lines and action.get("failure"):
-        lines = [f"Cause: {action['failure']}"]
-    return [harmless(line).replace("\n", "\n  ") for line in lines]
+    lines = []
+    for step in failed:
+        text = harmless(f"Step {step['id']} failed: {step['failure']}")
+        # A rollout's step goes on to list its failed nodes, which are printed from the rollout itself.
+        lines.append(text.partition("\n")[0] if step["id"] in ROLLOUT_STEPS else text.replace("\n", "\n  "))
+    return lines
 
 
 def step_description(action_id: str, step: Step) -> str:

@@ -16,10 +16,6 @@ T = TypeVar("T")
 
 # These print a failed request on stdout, where Airship's scripts look for it.
 _AIRSHIP_COMMANDS = ("create", "commit", "get", "describe", "logs", "stop", "pause", "unpause", "control")
-_DENIALS = {
-    401: "Error: Command requires authentication. Check credential values",
-    403: "Error: Unauthorized to perform this action.",
-}
 
 
 def output_format(ctx: click.Context) -> str:
@@ -64,8 +60,10 @@ def print_error(ctx: click.Context, error: ShipyardError) -> None:
 
 
 def _refusal_text(ctx: click.Context, error: ApiError) -> str:
-    if error.code in _DENIALS:
-        return _DENIALS[error.code]
+    if error.code == 401:
+        return "Error: Command requires authentication. Check credential values"
+    if error.code == 403:
+        return f"Error: Unauthorized to perform this action.\nReason: {error.status.get('reason') or error}"
     if "details" not in error.status:
         return f"Error: {error}"
     if output_format(ctx) == "cli" or (error.method == "POST" and error.code in (400, 409)):

@@ -14,11 +14,16 @@ NAME_EVERY_NODE_UP_TO = 100
 
 def summary(action: ActionDetail, rollout: Json) -> str:
     has_nodes = rollout_text.has_moved_nodes(rollout)
-    parts = [_groups(rollout), _nodes(rollout)] if has_nodes else []
+    parts = [_groups(rollout), _nodes(rollout)] if has_nodes else [_notes(action)]
     parts.append("\n".join(map(str, rollout_text.failures(rollout))))
-    parts.append("\n".join(f"{each['validation_name']}: {each['details']}" for each in action["validations"]))
     parts.append(_verdict(action, rollout, has_nodes))
     return "\n".join(line.rstrip() for line in harmless(paragraphs(*parts)).split("\n"))
+
+
+def _notes(action: ActionDetail) -> str:
+    """What the steps found: a dry run's verdict, or test results. A failed step's findings are in its failure."""
+    notes = (note for step in action["steps"] if step["state"] == "success" for note in step["notes"])
+    return "\n".join(one_line(f"{note['sub_type']}: {note['note_val']}") for note in notes)
 
 
 def _groups(rollout: Json) -> str:

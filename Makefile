@@ -6,7 +6,7 @@ BIN := .venv/bin
 venv: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11, 4) and "Shipyard needs Python 3.11.4 or later; try make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Shipyard needs Python 3.11 or later; try make PYTHON=python3.11")'
 	@echo "Installing into .venv; the first time takes a minute or two."
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'

@@ -11,14 +11,18 @@ with action_dag("redeploy_server", __doc__) as dag:
         tasks.validate_design(),
         tasks.verify_site(),
         tasks.check_targets(),
-        StrategyOperator("drain", "Cordons the nodes and evicts their pods, within `drain_timeout`."),
-        StrategyOperator("wait_for_volumes", "Waits for the evicted pods' volumes to detach."),
-        StrategyOperator("clear_labels", "Removes the labels, one etcd member at a time, checking quorum first."),
-        StrategyOperator("leave_etcd", "Removes the nodes from every etcd cluster, and waits for those to be healthy."),
-        StrategyOperator("destroy", "Wipes the servers, and only then deletes their Nodes."),
+        StrategyOperator(task_id="drain", doc_md="Cordons the nodes and evicts their pods, within `drain_timeout`."),
+        StrategyOperator(task_id="wait_for_volumes", doc_md="Waits for the evicted pods' volumes to detach."),
         StrategyOperator(
-            "reinstall",
-            "Prepares, deploys and joins each server that was wiped, even if another's wipe failed.",
+            task_id="clear_labels", doc_md="Removes the labels, one etcd member at a time, checking quorum first."
+        ),
+        StrategyOperator(
+            task_id="leave_etcd", doc_md="Removes the nodes from every etcd cluster, and waits for those to be healthy."
+        ),
+        StrategyOperator(task_id="destroy", doc_md="Wipes the servers, and only then deletes their Nodes."),
+        StrategyOperator(
+            task_id="reinstall",
+            doc_md="Prepares, deploys and joins each server that was wiped, even if another's wipe failed.",
             trigger_rule=TriggerRule.ALL_DONE,
         ),
         tasks.record_result(),

@@ -11,6 +11,8 @@ with action_dag("redeploy_site", __doc__) as dag:
         tasks.validate_design(),
         tasks.verify_site(),
         tasks.check_targets(),
-        StrategyOperator("reinstall_groups", "Drains, wipes and reinstalls each group, within `max_unavailable`."),
+        StrategyOperator(
+            task_id="reinstall_groups", doc_md="Drains, wipes and reinstalls each group, within `max_unavailable`."
+        ),
         tasks.record_result(),
     )

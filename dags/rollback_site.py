@@ -9,9 +9,11 @@ with action_dag("rollback_site", __doc__) as dag:
     chain(
         tasks.preflight(),
         tasks.validate_design(),
-        StepOperator("show_difference", "Records what will change, before anything does."),
+        StepOperator(task_id="show_difference", doc_md="Records what will change, before anything does."),
         tasks.relabel_nodes(),
-        StrategyOperator("group_sleeps", "Lets each group's `update_rollback_duration` pass, in the strategy's order."),
+        StrategyOperator(
+            task_id="group_sleeps", doc_md="Lets each group's `update_rollback_duration` pass, in the strategy's order."
+        ),
         tasks.apply_software(),
         tasks.after_software(),
         tasks.record_result(),

@@ -8,6 +8,8 @@ from operators.step import StepOperator, action_dag
 with action_dag("test_site", __doc__) as dag:
     chain(
         tasks.preflight(),
-        StepOperator("test_releases", "Tests the release that the `release` parameter names, or all of them."),
+        StepOperator(
+            task_id="test_releases", doc_md="Tests the release that the `release` parameter names, or all of them."
+        ),
         tasks.record_result(),
     )

@@ -11,7 +11,8 @@ with action_dag("update_site", __doc__) as dag:
         tasks.validate_design(),
         tasks.verify_site(),
         StepOperator(
-            "verify_nodes_exist", "Stops if the provisioner has lost its machines and would reboot live ones."
+            task_id="verify_nodes_exist",
+            doc_md="Stops if the provisioner has lost its machines and would reboot live ones.",
         ),
         tasks.prepare_site(),
         tasks.deploy_nodes(),

@@ -1,7 +1,6 @@
 """The operators. Each is a thin shell: what a step does, and whether it may run, is decided in shipyard_runtime."""
 
 from datetime import timedelta
-from typing import Any
 
 from airflow.sdk import DAG, BaseOperator, Context
 from airflow.sdk.exceptions import AirflowFailException
@@ -21,9 +20,6 @@ def action_dag(name: str, description: str | None) -> DAG:
 
 class StepOperator(BaseOperator):
     """Runs the step that has this task's id, for the action that has this run's id."""
-
-    def __init__(self, task_id: str, doc_md: str, **options: Any) -> None:
-        super().__init__(task_id=task_id, doc_md=doc_md, do_xcom_push=False, **options)
 
     def execute(self, context: Context) -> None:
         # Imported here, so that parsing a DAG stays cheap.

@@ -119,6 +119,8 @@ def git_environment(source: Source, settings: HelmSettings) -> dict[str, str]:
 
 
 def _unpack(archive: IO[bytes], what: str, folder: Path) -> None:
+    if not hasattr(tarfile, "data_filter"):
+        raise Refused(f"{what} failed: unpacking an archive safely needs Python 3.11.4 or later")
     total = 0
     with tarfile.open(fileobj=archive) as tar:
         for count, member in enumerate(tar, 1):

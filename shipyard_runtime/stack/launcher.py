@@ -44,6 +44,7 @@ def api_server(home: Path) -> None:
     if not stamp.exists() or stamp.read_text() != fingerprint:
         _airflow("db", "migrate")
         _airflow("dags", "reserialize")
+        _airflow("dags", "list-import-errors")  # Unlike reserialize, it exits if a DAG is broken.
         stamp.write_text(fingerprint)
     _airflow("api-server")
 

@@ -2,7 +2,7 @@
 
 import falcon
 
-from shipyard_api import envelopes, identity
+from shipyard_api import envelopes, identity, openapi
 from shipyard_api.middleware import Guard, Recorder
 from shipyard_api.operations import Resource
 from shipyard_api.policy import Policy
@@ -13,13 +13,15 @@ from shipyard_runtime.runtime import Runtime
 
 def resources(runtime: Runtime) -> list[Resource]:
     modules = (documents, actions, steps, gates, workflows, users, service)
-    return [resource(runtime) for module in modules for resource in module.RESOURCES]
+    described = [resource(runtime) for module in modules for resource in module.RESOURCES]
+    return [*described, openapi.Document(runtime, described)]
 
 
 def create_app(runtime: Runtime) -> falcon.App[Request, falcon.Response]:
     """Raises ShipyardError for settings of authentication or policy that cannot work."""
     guard = Guard(identity.authority(runtime), Policy(runtime.settings.auth.policy_file))
-    app = falcon.App(request_type=Request, middleware=[Recorder(), guard])
+    app: falcon.App[Request, falcon.Response] = falcon.App(request_type=Request, middleware=Recorder())
+    app.add_middleware(guard)
     app.add_error_handler((Exception, falcon.HTTPError), envelopes.send_error)
     for resource in resources(runtime):
         app.add_route(resource.path, resource)

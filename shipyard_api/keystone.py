@@ -2,7 +2,7 @@
 
 import logging
 
-import webob
+import webob  # type: ignore[import-untyped]
 from keystoneauth1.exceptions import ClientException
 from keystonemiddleware import auth_token
 

@@ -71,7 +71,7 @@ class Policy:
 
     def require(self, caller: Caller, rule: str) -> None:
         credentials = {**caller.attributes, "roles": [*caller.roles, "anyone"]}
-        target = {name: credentials[name] for name in ("project_id", "user_id") if name in credentials}
+        target = {name: value for name, value in caller.attributes.items() if name in ("project_id", "user_id")}
         try:
             allowed = self._enforcer.enforce(PREFIX + rule, target, credentials)
         except Exception:
@@ -89,6 +89,9 @@ def _read_rules(file: Path) -> dict[str, str]:
     for name, check in rules.items():
         if not isinstance(check, str):
             raise ShipyardError(f'{file}: rule {name} must be text, such as "role:admin"')
+        # oslo.policy turns what it cannot parse into "!".
+        if str(policy.Rules.from_dict({name: check})[name]).count("!") > check.count("!"):
+            raise ShipyardError(f"{file}: rule {name} is not in oslo.policy's language: {check}")
         # A misspelt name would leave the default in force, unnoticed.
         if name not in DEFAULTS and (name.startswith(PREFIX) or PREFIX + name in DEFAULTS):
             raise ShipyardError(f"{file}: there is no rule {name}; a rule's name is like {PREFIX}get_action")

@@ -15,13 +15,13 @@ class AirflowClient:
         self._settings = settings
         self._token = ""
 
-    def _send(self, method: str, path: str, body: Any = None) -> requests.Response:
+    def _send(self, method: str, path: str, body: Any = None, token: str = "") -> requests.Response:
         try:
             return requests.request(
                 method,
                 self._settings.url.rstrip("/") + path,
                 json=body,
-                headers={"Authorization": f"Bearer {self._token}"} if self._token else {},
+                headers={"Authorization": f"Bearer {token}"} if token else {},
                 verify=str(self._settings.ca_file) if self._settings.ca_file else True,
                 timeout=TIMEOUT_S,
                 allow_redirects=False,
@@ -30,13 +30,12 @@ class AirflowClient:
             raise Unavailable(f"Airflow at {self._settings.url} did not answer ({type(error).__name__})") from None
 
     def _call(self, method: str, path: str, body: Any = None, accept: tuple[int, ...] = ()) -> requests.Response:
-        reply = self._send(method, path, body) if self._token else None
+        reply = self._send(method, path, body, self._token) if self._token else None
         # An expired token gives 401, and one signed with another secret 403.
         if reply is None or reply.status_code in (401, 403):
-            self._token = ""
             login = {"username": self._settings.username, "password": self._settings.password.get_secret_value()}
             self._token = _json(self._send("POST", "/auth/token", login))["access_token"]
-            reply = self._send(method, path, body)
+            reply = self._send(method, path, body, self._token)
         if reply.status_code not in accept:
             _json(reply)
         return reply

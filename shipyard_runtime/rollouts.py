@@ -3,6 +3,7 @@
 import functools
 import json
 import statistics
+import threading
 from collections import defaultdict
 from typing import Any
 
@@ -10,6 +11,7 @@ from deployment_strategies import report
 from deployment_strategies.progress import NodeProgress, StackOutputs, Stage
 from shipyard_runtime.backends import Backends
 from shipyard_runtime.runtime import Runtime
+from shipyard_store.history import progress_version
 from shipyard_store.journal import StoredRecords
 from shipyard_store.records import Action
 
@@ -24,10 +26,12 @@ SPANS = {
 }
 LEARN_FROM = 10
 
+_Rendering = tuple[float | None, dict[str, Any], bytes]  # the start, the moving parts, and the rest as JSON
+
 
 def rollout_json(runtime: Runtime, action: Action) -> bytes:
     """Many readers of a large rollout share one rendering of each version; only the moving parts are made anew."""
-    started_at, moving, fixed = _render(runtime, action.id, action.progress_version)
+    started_at, moving, fixed = _renderer(runtime, action.id).at_least(action.progress_version)
     if action.ended_at is None and started_at is not None:
         elapsed = round(Backends(runtime.settings, None, None).clock.now() - started_at)
         moving = moving | {"elapsed_s": elapsed}
@@ -38,14 +42,30 @@ def rollout_json(runtime: Runtime, action: Action) -> bytes:
     return json.dumps(head | moving).encode()[:-1] + b"," + fixed[1:]
 
 
-@functools.lru_cache(maxsize=8)
-def _render(runtime: Runtime, action_id: str, version: int) -> tuple[float | None, dict[str, Any], bytes]:
-    with runtime.database.reading() as connection:
-        filled = report.fill_in(
-            runtime.history.outline(action_id), StoredRecords(runtime.database, action_id, connection)
-        )
-    moving = {key: filled.pop(key) for key in ("makespan_s", "elapsed_s")}
-    return filled.pop("started_at"), moving, json.dumps(filled, separators=(",", ":")).encode()
+class _Renderer:
+    """Readers that come while it works wait, and then share one rendering of whatever is newest."""
+
+    def __init__(self, runtime: Runtime, action_id: str) -> None:
+        self._runtime, self._action_id = runtime, action_id
+        self._lock, self._version = threading.Lock(), -1
+        self._rendering: _Rendering
+
+    def at_least(self, version: int) -> _Rendering:
+        with self._lock:
+            if self._version < version:
+                self._version, self._rendering = self._render()
+            return self._rendering
+
+    def _render(self) -> tuple[int, _Rendering]:
+        database, outline = self._runtime.database, self._runtime.history.outline(self._action_id)
+        with database.reading() as connection:
+            version = progress_version(connection, self._action_id)
+            filled = report.fill_in(outline, StoredRecords(database, self._action_id, connection))
+        moving = {key: filled.pop(key) for key in ("makespan_s", "elapsed_s")}
+        return version, (filled.pop("started_at"), moving, json.dumps(filled, separators=(",", ":")).encode())
+
+
+_renderer = functools.lru_cache(maxsize=8)(_Renderer)
 
 
 def stack_outputs(runtime: Runtime, action: Action) -> dict[str, dict[str, Any]]:

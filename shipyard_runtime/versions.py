@@ -1,7 +1,8 @@
 """The named versions of the site's documents, and how two of them differ."""
 
 import functools
-from collections.abc import Mapping, Sequence
+import itertools
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
@@ -108,7 +109,7 @@ def read_content(runtime: Runtime, content: Content) -> list[Document]:
         return load_documents(view.read(content))
 
 
-def collection_yaml(runtime: Runtime, collection: str, version: str, cleartext: bool) -> tuple[int, str]:
+def collection_yaml(runtime: Runtime, collection: str, version: str, cleartext: bool) -> tuple[int, bytes]:
     """The revision, and the collection as it was uploaded."""
     versions = current(runtime)
     revision_id = versions.require(version)
@@ -116,8 +117,9 @@ def collection_yaml(runtime: Runtime, collection: str, version: str, cleartext: 
         raise NotFound("No documents to retrieve", f"The buffer does not hold collection {collection}")
     content = versions.collections[revision_id].get(collection)
     documents = read_content(runtime, content) if content else []
-    status = {"status": {"bucket": collection, "revision": revision_id}}
-    return revision_id, to_yaml(documents if cleartext else redact_unrendered(documents), lambda _: status)
+    return revision_id, _stream(
+        documents if cleartext else redact_unrendered(documents), revision_id, lambda _: collection
+    )
 
 
 # Drydock fetches the same revision for every task and every node.
@@ -131,9 +133,15 @@ def rendered_yaml(runtime: Runtime, revision_id: int, cleartext: bool) -> bytes:
     except DesignError as error:
         raise Broken("Unable to render documents", f"Revision {revision_id} has errors", error.problems) from None
     owners = {(each.identity, each.layer): name for name, documents in collections.items() for each in documents}
+    shown = rendered.documents if cleartext else rendered.redacted()
+    return _stream(shown, revision_id, lambda each: owners[each.identity, each.layer])
+
+
+def _stream(documents: Sequence[Document], revision_id: int, owner: Callable[[Document], str]) -> bytes:
+    """With the two keys that Deckhand adds to each document."""
+    ids = itertools.count(1)
     return to_yaml(
-        rendered.documents if cleartext else rendered.redacted(),
-        lambda each: {"status": {"bucket": owners[each.identity, each.layer], "revision": revision_id}},
+        documents, lambda each: {"id": next(ids), "status": {"bucket": owner(each), "revision": revision_id}}
     ).encode()
 
 

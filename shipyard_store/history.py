@@ -24,6 +24,10 @@ def select_actions(connection: sa.Connection, query: sa.Select[Any]) -> list[Act
     return [Action(**row, steps=tuple(steps[row["id"]])) for row in rows]
 
 
+def progress_version(connection: sa.Connection, action_id: str) -> int:
+    return int(connection.execute(sa.select(ACTIONS.progress_version).where(ACTIONS.id == action_id)).scalar_one())
+
+
 class History:
     def __init__(self, database: Database) -> None:
         self._database = database

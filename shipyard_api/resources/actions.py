@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from shipyard_api import views
 from shipyard_api.operations import API, Resource, operation
-from shipyard_api.parameters import LIMIT, MARKER, flag, send_page, text, verbosity
+from shipyard_api.parameters import LIMIT, MARKER, Parameter, flag, send_page, text, verbosity
 from shipyard_api.request import Request
 from shipyard_runtime import actions, catalog, rollouts
 from shipyard_runtime.errors import NotFound
@@ -16,6 +16,13 @@ from shipyard_runtime.errors import NotFound
 ACTION = f"{API}/actions/{{action_id}}"
 INTERMEDIATE = flag("allow-intermediate-commits", "Go on although an earlier commit was never applied.")
 KEY = text("Idempotency-Key", "Sent again by the same user, it gives the same action.", "^[ -~]{1,255}$", "header")
+KNOWN_TAGS = Parameter(
+    "If-None-Match",
+    "The ETag of an earlier reply. The answer is 304 if only time has passed since.",
+    {"type": "string"},
+    lambda req: req.if_none_match or [],
+    "header",
+)
 
 
 class NewAction(BaseModel, extra="allow"):
@@ -104,13 +111,13 @@ class Control(Resource):
 class Rollout(Resource):
     path = f"{ACTION}/rollout"
 
-    @operation("get_action", "Rollout")
+    @operation("get_action", "Rollout", takes=[KNOWN_TAGS])
     def on_get(self, req: Request, resp: Response, action_id: str) -> None:
-        """Where each group, node and gate stands. With If-None-Match, 304 if only time has passed."""
+        """Where each group, node and gate stands."""
         action = actions.find(self.runtime, action_id)
         version = f"{action.id}-{action.progress_version}"
         resp.etag = f'W/"{version}"'
-        if version in (req.if_none_match or ()):
+        if version in KNOWN_TAGS.read(req):
             resp.status = 304
         else:
             resp.data = rollouts.rollout_json(self.runtime, action)

@@ -56,9 +56,9 @@ class Collection(Resource):
         revision_id, stream = versions.collection_yaml(self.runtime, collection, VERSION.read(req), cleartext)
         if cleartext:
             self.audit(req, "get_configdocs_cleartext", f"collection {collection}, revision {revision_id}")
-        resp.content_type, resp.text = YAML, stream
+        resp.content_type, resp.data = YAML, stream
 
-    @operation("create_configdocs", "Validation", 201, [MODE, EMPTY], body=YAML)
+    @operation("create_configdocs", "Status", 201, [MODE, EMPTY], body=YAML)
     def on_post(self, req: Request, resp: Response, collection: str) -> None:
         """Put a whole collection into the buffer."""
         mode = BufferMode(MODE.read(req))
@@ -70,7 +70,7 @@ class Collection(Resource):
 class Commit(Resource):
     path = f"{API}/commitconfigdocs"
 
-    @operation("commit_configdocs", "Validation", takes=[FORCE, DRY_RUN])
+    @operation("commit_configdocs", "Status", takes=[FORCE, DRY_RUN])
     def on_post(self, req: Request, resp: Response) -> None:
         """Check the whole site in the buffer, and commit it."""
         force, dry_run = bool(FORCE.read(req)), bool(DRY_RUN.read(req))

@@ -47,11 +47,18 @@ class FakeAirflow:
 @contextlib.contextmanager
 def fake_airflow():
     airflow = FakeAirflow()
+    with json_server(airflow.answer) as airflow.url:
+        yield airflow
+
+
+@contextlib.contextmanager
+def json_server(answer):
+    """Yields its URL. `answer(method, path, authorization, body)` gives the status and the body of each reply."""
 
     class Handler(BaseHTTPRequestHandler):
         def respond(self):
             sent = json.loads(self.rfile.read(int(self.headers["Content-Length"] or 0)) or "null")
-            status, reply = airflow.answer(self.command, self.path, self.headers["Authorization"], sent)
+            status, reply = answer(self.command, self.path, self.headers["Authorization"], sent)
             self.send_response(status)
             self.send_header("Content-Type", "application/json")
             self.end_headers()
@@ -63,9 +70,8 @@ def fake_airflow():
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        airflow.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
-            yield airflow
+            yield f"http://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()

@@ -3,8 +3,10 @@
 import contextlib
 import functools
 import os
+import re
 import sys
 
+import jsonschema_rs
 import requests
 import yaml
 from falcon import testing
@@ -12,8 +14,10 @@ from falcon import testing
 from shipyard_api.app import create_app
 from shipyard_runtime.runtime import Runtime
 from shipyard_runtime.settings import Settings
-from shipyard_store import schema
+from shipyard_store import actions as store
+from shipyard_store import schema, tables
 from shipyard_store.accounts import Accounts
+from shipyard_store.journal import StepJournal
 from tests.databases import KEY
 from tests.support import free_port, running, wait_until
 
@@ -43,6 +47,12 @@ class Caller:
         for reply in self.upload(collection, body, buffermode="replace"), self.post("/commitconfigdocs"):
             assert reply.ok, reply.text
 
+    def log_in(self, name, password=PASSWORD, **options):
+        user = {"name": name, "password": password, "domain": {"name": "default"}}
+        auth = {"identity": {"methods": ["password"], "password": {"user": user}}}
+        scope = {"scope": {"project": {"name": "admin", "domain": {"name": "default"}}}}
+        return self.post("/v3/auth/tokens", json={"auth": auth | scope}, **options)
+
     def start(self, name="deploy_site", **parameters):
         reply = self.post("/actions", json={"name": name, "parameters": parameters})
         assert reply.status_code == 201, reply.text
@@ -69,6 +79,20 @@ class Service:
             self.accounts.create(name, PASSWORD, roles)
         return self.caller(self.accounts.issue_token(name, 3600))
 
+    def finish(self, action_id, failure=None):
+        """End an action in the store, as its last step would."""
+        with store.changing(self.runtime.database, action_id) as held:
+            for step in () if failure else held.action.steps:
+                held.update_step(step.name, state="success", try_number=1)
+            held.close(failure)
+
+    def journal(self, action_id, name, try_number=1):
+        """Begin a step, and return what it writes with."""
+        with store.changing(self.runtime.database, action_id) as held:
+            held.update_step(name, state="running", try_number=try_number, started_at=tables.now())
+        action = self.runtime.history.action(action_id)
+        return StepJournal(self.runtime.database, action, action.step(name), lambda line: None)
+
     @functools.cached_property
     def admin(self):
         return self.user("alice", "admin")
@@ -88,7 +112,23 @@ class InProcess(Service):
         reply = requests.Response()
         reply.status_code, reply._content, reply.encoding = result.status_code, result.content, "utf-8"
         reply.headers.update(result.headers)
+        self._hold_to_openapi(method, path, reply)
         return reply
+
+    @functools.cached_property
+    def openapi(self):
+        return testing.simulate_get(self.app, f"{API}/openapi.json").json
+
+    def _hold_to_openapi(self, method, path, reply):
+        """Every reply of every test is thereby checked against the document."""
+        for template, operations in self.openapi["paths"].items():
+            if method.lower() in operations and re.fullmatch(re.sub(r"\{\w+\}", "[^/]*", template), path.split("?")[0]):
+                responses, status = operations[method.lower()]["responses"], str(reply.status_code)
+                content = (responses.get(status) or responses[f"{status[0]}XX"]).get("content")
+                media_type = reply.headers.get("Content-Type", "").split(";")[0]
+                assert content or not reply.content
+                if content and "$ref" in (schema := content[media_type].get("schema", {})):
+                    jsonschema_rs.validate(schema | {"components": self.openapi["components"]}, reply.json())
 
 
 class Gunicorn(Service):

@@ -30,7 +30,7 @@ EXAMPLE_SPEED, SPEED = 500, 100
 @click.option("--scenario", type=click.Path(path_type=Path), metavar="FILE", help="What the simulated hardware does.")
 @click.option(
     "--speed",
-    type=click.FloatRange(0.001, 1e9),
+    type=click.FloatRange(0, 1e6, min_open=True),
     metavar="N",
     help=f"Run the simulated clock N times faster. Default: {SPEED}, and {EXAMPLE_SPEED} for the example.",
 )

@@ -49,12 +49,15 @@ class PlainDisplay:
     def __init__(self, write: Callable[[str], None]) -> None:
         self.tell = write
         self._told: dict[tuple[str, ...], str] = {}
+        self._elapsed_s = 0.0
 
     def close(self) -> None:
         pass
 
     def show(self, moment: Moment) -> None:
-        stamp = f"[{'simulated ' * moment.action['simulated']}{duration(moment.rollout['elapsed_s'])}]"
+        # The time of an action that has ended runs only to its last node or gate.
+        self._elapsed_s = max(self._elapsed_s, moment.rollout["elapsed_s"])
+        stamp = f"[{'simulated ' * moment.action['simulated']}{duration(self._elapsed_s)}]"
         lines = []
         for fact in self._facts(moment):
             if self._told.get(fact.key) != fact.text:

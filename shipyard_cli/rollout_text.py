@@ -113,4 +113,6 @@ def node_counts(rollout: Json) -> str:
 
 
 def title(action: NewAction) -> str:
-    return f"{action['name']} action/{action['id']}" + (" (simulated)" if action["simulated"] else "")
+    is_dry_run = str(action["parameters"].get("dry_run")).lower() == "true"
+    marks = ["dry run"] * is_dry_run + ["simulated"] * action["simulated"]
+    return f"{action['name']} action/{action['id']}" + (f" ({', '.join(marks)})" if marks else "")

@@ -8,6 +8,7 @@ from shipyard_cli.action_text import causes
 from shipyard_cli.replies import ActionDetail, Json
 from shipyard_cli.rollout_text import spoken
 from shipyard_cli.text import harmless, one_line, paragraphs, titled_table
+from shipyard_runtime.catalog import ROLLOUT_STEPS
 
 NAME_EVERY_NODE_UP_TO = 100
 
@@ -22,7 +23,8 @@ def summary(action: ActionDetail, rollout: Json) -> str:
 
 def _notes(action: ActionDetail) -> str:
     """What the steps found: a dry run's verdict, or test results. A failed step's findings are in its failure."""
-    notes = (note for step in action["steps"] if step["state"] == "success" for note in step["notes"])
+    steps = (step for step in action["steps"] if step["state"] == "success" and step["id"] not in ROLLOUT_STEPS)
+    notes = (note for step in steps for note in step["notes"])
     return "\n".join(one_line(f"{note['sub_type']}: {note['note_val']}") for note in notes)
 
 

@@ -1,0 +1,7 @@
+rbac:
+  create: true
+  redeploy: true
+  clusterAdmin: false
+settings:
+  kubernetes:
+    in_cluster: true

@@ -11,8 +11,8 @@ from typing import Any
 from deployment_strategies.errors import ShipyardError
 
 request_fields: ContextVar[dict[str, str]] = ContextVar("request_fields")
-# Also in a URL that was mangled, and so matched no route.
-_SIGNATURE = re.compile(r"[0-9a-f]{64}")
+# A token, or the signature in a signal's URL, even one that was cut short.
+_CREDENTIAL = re.compile(r"[0-9a-f]{40,}")
 
 
 class JsonFormatter(logging.Formatter):
@@ -30,7 +30,8 @@ class JsonFormatter(logging.Formatter):
             # The text of any other exception may quote a secret.
             line["error"] = str(error) if isinstance(error, ShipyardError) else type(error).__name__
             line["traceback"] = "".join(traceback.format_tb(error.__traceback__))
-        return _SIGNATURE.sub("<redacted>", json.dumps(line))
+        texts = {key: _CREDENTIAL.sub("<redacted>", value) for key, value in line.items() if isinstance(value, str)}
+        return json.dumps(line | texts)
 
 
 CONFIG = {

@@ -28,17 +28,15 @@ class Recorder:
     def process_response(self, req: Request, resp: falcon.Response, resource: object, succeeded: bool) -> None:
         seconds = time.monotonic() - req.started
         metrics.count_request(req.method, req.uri_template, resp.status_code, seconds)
-        # A signal's path is its credential.
-        path = req.uri_template if "{signature}" in (req.uri_template or "") else req.path
         fields = {
             "method": req.method,
-            "path": path,
+            "path": req.path,
             "status": resp.status_code,
             "duration_ms": round(seconds * 1000, 1),
             "user": None if req.caller is ANONYMOUS else req.caller.name,
             "address": req.remote_addr,
         }
-        log.info("%s %s %s", req.method, path, resp.status_code, extra={"fields": fields})
+        log.info("%s %s %s", req.method, req.path, resp.status_code, extra={"fields": fields})
         logs.request_fields.set({})
 
 
@@ -49,6 +47,8 @@ class Guard:
         self._authority, self._policy = authority, policy
 
     def process_resource(self, req: Request, resp: falcon.Response, resource: Resource, params: dict[str, Any]) -> None:
+        if "" in params.values():
+            raise falcon.HTTPRouteNotFound  # Falcon takes a trailing slash for an empty name.
         if not (operation := resource.operations.get(req.method)):
             return  # Falcon answers: 405, or the list of methods for OPTIONS.
         if operation.rule is not OPEN:

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import falcon
 import pydantic
+from gunicorn.http.errors import ParseException
 
 from shipyard_api.identity import ANONYMOUS
 from shipyard_api.policy import Policy
@@ -53,7 +54,7 @@ class Request(falcon.Request):
         try:
             # Falcon's bounded stream takes a chunked body for an empty one.
             body = self.stream.read(limit + 1) if self.get_header("Transfer-Encoding") else self.bounded_stream.read()
-        except OSError:
+        except (OSError, ParseException):
             raise BadFormat("The body broke off, or its chunks are malformed") from None
         if len(body) > limit:
             raise too_large

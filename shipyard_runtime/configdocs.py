@@ -59,8 +59,10 @@ def read_upload(body: bytes, name: str) -> list[Document]:
 
 def upload(runtime: Runtime, collection: str, documents: list[Document], mode: BufferMode, user: str) -> Verdict:
     """Make `documents` the whole collection; with none, delete it. A refused upload changes nothing."""
-    if len(collection) > MAX_NAME_LENGTH or not collection.isprintable() or not collection:
-        raise Invalid("Invalid collection name", f"A collection's name has 1 to {MAX_NAME_LENGTH} printable characters")
+    if len(collection) > MAX_NAME_LENGTH or not collection.isprintable():
+        raise Invalid(
+            "Invalid collection name", f"A collection's name has up to {MAX_NAME_LENGTH} printable characters"
+        )
     notices = _check_version(documents, runtime.settings.deployment_version_create) if documents else []
     if has_errors(notices):
         raise DesignError(notices)

@@ -5,6 +5,7 @@ import functools
 import os
 import re
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import jsonschema_rs
 import requests
@@ -23,6 +24,11 @@ from tests.support import free_port, running, wait_until
 
 API = "/api/v1.0"
 PASSWORD = "correct horse"
+
+
+def at_once(count, send):
+    with ThreadPoolExecutor(count) as pool:
+        return list(pool.map(send, range(count)))
 
 
 class Caller:

@@ -53,5 +53,7 @@ def _read_state(runtime: Runtime, dag_id: str, run_id: str, known_version: str) 
     if known_version.removeprefix("W/") == headers["ETag"]:
         return Response(status_code=304, headers=headers)
     steps = [{"name": step.name, "state": step.state, "failure": step.failure} for step in action.steps]
-    body = b'{"steps":%b,"rollout":%b}' % (json.dumps(steps).encode(), rollout_json(runtime, action))
+    # The rollout comes already encoded: at 10,000 nodes it is megabytes, which all its readers share.
+    head = json.dumps({"id": action.id, "steps": steps}).encode()
+    body = head[:-1] + b',"rollout":' + rollout_json(runtime, action) + b"}"
     return Response(body, media_type="application/json", headers=headers)

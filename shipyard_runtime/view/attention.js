@@ -14,16 +14,16 @@ function waitingRows({ waitingGates, heldNodes }, now) {
 
 function failureRows({ rollout, steps, failedGroups, failedNodes }) {
   const at = (seconds) => Number.isFinite(seconds) && `at ${duration(seconds)}`;
-  const stepRow = (step) => row(`Step ${step.name}`, message(step.failure));
+  const stepRow = (step) => row(`Step ${step.name}`, step.failure);
   const groupRow = (group) =>
     row([group.critical ? "Critical group " : "Group ", link("group", group.name)], group.reason, at(group.end_s));
-  const gateRow = (gate) => row(sentence(gateTitle(gate)), message(gate.detail), at(gate.end_s));
+  const gateRow = (gate) => row(sentence(gateTitle(gate)), gate.detail, at(gate.end_s));
   const nodeRow = (node) =>
-    row([link("node", node.name), ` failed in ${node.phase}`], message(node.reason), at(node.entered_s.FAILED));
+    row([link("node", node.name), ` failed in ${node.phase}`], node.reason, at(node.entered_s.FAILED));
   // A group that only fell with its dependency explains nothing, so it comes after the nodes.
   const ran = (group) => group.start_s !== null;
   return [
-    ...lazily(rollout.blockers ?? [], (blocker) => row("Refused", message(blocker))),
+    ...lazily(rollout.blockers ?? [], (blocker) => row("Refused", blocker)),
     ...lazily(steps.filter(({ state }) => state === "failed"), stepRow),
     ...lazily(failedGroups.filter(ran), groupRow),
     ...lazily(rollout.gates.filter(({ state }) => state === "FAILED"), gateRow),

@@ -13,7 +13,7 @@ function nodeDetails(node, { running }, now) {
     state: badge(node.tone, node.tone === "outside" ? TONES.outside : sentence(spoken(node.stage))),
     facts: {
       "Failed in": node.phase,
-      Reason: node.reason && message(node.reason),
+      Reason: node.reason,
       "Waiting for": node.tone === "held" && lines(node.waiting_for),
       Timeout: running && node.deadline_s !== null && timeLeft(node, now),
       Rack: node.rack,

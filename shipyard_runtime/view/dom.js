@@ -59,7 +59,7 @@ const mark = (tone) => h("i", { class: "mark", "data-tone": tone, "aria-hidden":
 const badge = (tone, text) => h("span", { class: "badge", "data-tone": tone }, text);
 const soft = (...children) => h("span", { class: "soft" }, children);
 // Messages put commands in backquotes.
-const message = (text) => (text ?? "").split(/`([^`]+)`/).map((part, index) => (index % 2 ? h("code", {}, part) : part));
+const message = (text) => text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? h("code", {}, part) : part));
 
 const number = new Intl.NumberFormat("en").format;
 const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;

@@ -1,9 +1,9 @@
 // The groups as cards, each to the right of those it depends on.
 
-const ROOMY = { width: 216, height: 84, gapX: 40, gapY: 12, rows: 6 };
-const COMPACT = { width: 168, height: 42, gapX: 28, gapY: 8, rows: 8 };
+const ROOMY = { width: 216, height: 84, gapX: 40, gapY: 12, top: 8, rows: 6 };
+const COMPACT = { width: 164, height: 42, gapX: 20, gapY: 8, top: 30, rows: 8 };
 const MOST_ROOMY_GROUPS = 24;
-const MOST_ARROWS = 300;
+const MOST_ARROWS = 40;
 
 function waves(groups) {
   const depths = new Map();
@@ -20,20 +20,24 @@ function waves(groups) {
 
 // A wave too tall for the box goes on in further columns.
 function placeGroups(groups, size) {
-  const places = new Map();
+  const [places, captions] = [new Map(), []];
   const pull = ({ depends_on }) =>
-    depends_on.reduce((sum, name) => sum + places.get(name).y, 0) / (depends_on.length || 1);
+    depends_on.reduce((sum, name) => sum + places.get(name).order, 0) / (depends_on.length || 1);
   let firstColumn = 0;
   for (const wave of waves(groups)) {
     wave.sort((one, other) => pull(one) - pull(other));
     wave.forEach((group, index) => {
       const column = firstColumn + Math.floor(index / size.rows);
-      const y = size.gapY + (index % size.rows) * (size.height + size.gapY);
-      places.set(group.name, { x: column * (size.width + size.gapX), y });
+      const y = size.top + (index % size.rows) * (size.height + size.gapY);
+      places.set(group.name, { x: column * (size.width + size.gapX), y, order: index });
     });
-    firstColumn += Math.ceil(wave.length / size.rows);
+    const columns = Math.ceil(wave.length / size.rows);
+    const [left, width] = [firstColumn, columns].map((count) => count * (size.width + size.gapX));
+    const text = `Wave ${captions.length + 1}: ${counted(wave.length, "group")}`;
+    captions.push(h("div", { class: "wave", style: `left: ${left}px; width: ${width - size.gapX}px` }, soft(text)));
+    firstColumn += columns;
   }
-  return places;
+  return [places, captions];
 }
 
 // An arrow that crosses columns runs between the rows: through a card, it would look like that card's own.
@@ -75,7 +79,7 @@ function groupCard(group, { x, y }, size, chosen) {
 
 function showGraph({ groups, rollout }, chosen) {
   const size = groups.size > MOST_ROOMY_GROUPS ? COMPACT : ROOMY;
-  const places = placeGroups(groups, size);
+  const [places, captions] = placeGroups(groups, size);
   const next = new Map(rollout.critical_path.map((name, index, path) => [name, path[index + 1]]));
   const edges = [...groups.values()].flatMap(({ name, depends_on }) => depends_on.map((before) => [before, name]));
   const arrows = (kind, wanted) =>
@@ -84,7 +88,8 @@ function showGraph({ groups, rollout }, chosen) {
       d: edges.filter(wanted).map(([from, to]) => arrow(places.get(from), places.get(to), size)).join(""),
     });
   const extent = (axis) => Math.max(0, ...[...places.values()].map((place) => place[axis]));
-  const crowded = edges.length > MOST_ARROWS;
+  // A chain of any length stays readable.
+  const crowded = edges.length > MOST_ARROWS + captions.length;
   show(
     byId("graph"),
     svg(
@@ -94,12 +99,15 @@ function showGraph({ groups, rollout }, chosen) {
       arrows("longest", ([from, to]) => next.get(from) === to),
       arrows("chosen", (ends) => ends.includes(chosen)),
     ),
+    size === COMPACT && captions,
     [...places].map(([name, place]) => groupCard(groups.get(name), place, size, chosen)),
   );
-  show(byId("graph-note"), crowded ? "Select a group to see its arrows." : "A group starts when those that point to it are deployed.");
+  const note = crowded ? "Select one to see its criteria and arrows." : "Each starts once those that point to it are deployed.";
+  show(byId("graph-note"), note);
 }
 
 function scrollToActiveGroup() {
-  const card = byId("graph").querySelector(".card:not([data-tone=done], [data-tone=idle])");
-  if (card) byId("graph").scrollLeft = card.offsetLeft + card.offsetWidth * 2 - byId("graph").clientWidth;
+  const graph = byId("graph");
+  const card = graph.querySelector(".card:not([data-tone=done], [data-tone=idle])");
+  if (card && card.offsetLeft + card.offsetWidth > graph.clientWidth) graph.scrollLeft = card.offsetLeft - card.offsetWidth;
 }

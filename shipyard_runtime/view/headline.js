@@ -15,17 +15,20 @@ function verdict({ rollout, running, predicted, counts, failedGroups, waitingGat
   return counts.failed || failedGroups.length ? ["held", `${complete}, with failures`] : ["done", complete];
 }
 
-function presentCause({ rollout, steps, groups, counts, waitingGates, heldNodes }) {
-  if (rollout.paused) return "No new work starts until `shipyard unpause`. Work under way goes on.";
+function presentCause({ id, rollout, steps, groups, counts, waitingGates, heldNodes }) {
+  if (rollout.paused) return `No new work starts until \`shipyard unpause action/${id}\`. Work under way goes on.`;
   const holds = [...waitingGates.map(gateTitle), ...heldNodes.map((node) => `${node.name} (${spoken(node.stage)})`)];
-  if (holds.length) return `Held up by ${listing(holds, 2)}.`;
   const step = steps.find(({ state }) => state === "running" || state === "up_for_retry");
   if (step?.state === "up_for_retry") return `Step ${step.name} was interrupted, and Airflow will run it again.`;
   const active = [...groups.values()].filter((group) => group.stage === "RUNNING").map((group) => group.name);
   const work = Object.keys(TONES)
-    .filter((tone) => counts[tone] && !["done", "failed", "idle"].includes(tone))
+    .filter((tone) => counts[tone] && !["done", "failed", "held", "idle"].includes(tone))
     .map((tone) => `${number(counts[tone])} ${TONES[tone].toLowerCase()}`);
-  if (active.length) return `Working on ${listing(active, 3)}${work.length ? ": " : ""}${work.join(", ")}.`;
+  const causes = [
+    holds.length && `Held up by ${listing(holds, 2)}.`,
+    active.length && `Working on ${listing(active, 3)}${work.length ? ": " : ""}${work.join(", ")}.`,
+  ].filter(Boolean);
+  if (causes.length) return causes.join(" ");
   return step ? `Running step ${step.name}.` : "Waiting for Airflow to start the next step.";
 }
 
@@ -85,7 +88,7 @@ function showHeadline(model, now) {
         "div",
         { role: "status" },
         h("h1", {}, badge(tone, state), " ", standing),
-        h("p", { id: "cause" }, message(model.running ? presentCause(model) : finalCause(model))),
+        h("p", { id: "cause" }, model.running ? message(presentCause(model)) : finalCause(model)),
       ),
       groups.size > 0 && figures(model, now),
     ),

@@ -59,7 +59,7 @@ function tally(nodes) {
   return counts;
 }
 
-function buildModel({ rollout, steps, predicted = false }) {
+function buildModel({ id, rollout, steps, predicted = false }) {
   const running = rollout.result === "running";
   const nodes = new Map(Object.entries(rollout.nodes).map(([name, node]) => [name, { ...node, name, groups: [] }]));
   const groups = new Map(Object.entries(rollout.groups).map(([name, group]) => [name, { ...group, name, gates: [] }]));
@@ -74,12 +74,16 @@ function buildModel({ rollout, steps, predicted = false }) {
   for (const group of groups.values()) {
     const cutShort = !running && !hasEnded(group) && group.stage !== "NOT_STARTED";
     [group.tone, group.state] = cutShort ? ["idle", "Stopped"] : GROUP_STATES[group.stage];
+    const canaryPending = group.canaries.some((name) => !hasEnded(nodes.get(name)));
+    if (group.tone === "deploying" && canaryPending) group.state = "Canaries first";
     group.counts = tally(group.members);
   }
   for (const gate of rollout.gates) groups.get(gate.group)?.gates.push(gate);
   const members = [...nodes.values()].filter((node) => node.groups.length);
+  const hasBegun = rollout.elapsed_s > 0 || [...groups.values()].some(({ stage }) => stage !== "NOT_STARTED");
   const receivedAt = Date.now();
   return {
+    id,
     rollout,
     steps,
     predicted,
@@ -88,16 +92,14 @@ function buildModel({ rollout, steps, predicted = false }) {
     groups,
     members,
     counts: tally(members),
-    movesNodes: members.length > 0 && rollout.purpose !== "rollback",
+    movesNodes: members.length > 0,
     waitingGates: running ? rollout.gates.filter((gate) => gate.state === "WAITING") : [],
     heldNodes: members.filter((node) => node.tone === "held"),
     failedNodes: members.filter((node) => node.tone === "failed"),
     failedGroups: [...groups.values()].filter((group) => group.stage === "FAILED"),
     // Seconds into the rollout. Its clock runs between polls, but not before anything has begun.
-    timeAt(moment) {
-      const ticking = running && rollout.elapsed_s > 0;
-      return rollout.elapsed_s + (ticking ? (Math.max(0, moment - receivedAt) / 1000) * rollout.speed : 0);
-    },
+    timeAt: (moment) =>
+      rollout.elapsed_s + (running && hasBegun ? (Math.max(0, moment - receivedAt) / 1000) * rollout.speed : 0),
   };
 }
 

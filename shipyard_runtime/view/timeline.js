@@ -2,6 +2,7 @@
 
 const TICK_STEPS_S = [1, 5, 10, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 14400, 28800, 43200, 86400];
 const MOST_TICKS = 7;
+const LANES_IN_SIGHT = 16;
 
 function ticks(total) {
   const step = TICK_STEPS_S.find((each) => total / each < MOST_TICKS) ?? Math.ceil(total / MOST_TICKS / 86400) * 86400;
@@ -44,10 +45,13 @@ function showTimeline({ groups, rollout, running }, now) {
       hasBegun(gate) ? duration(length(gate)) : "not started",
     );
   const begin = (group) => group.start_s ?? group.gates[0]?.start_s ?? Number.MAX_VALUE;
+  // When not all fit, those that matter come first.
+  const rank = (group) => (path.has(group.name) ? 0 : hasBegun(group) && group.tone !== "done" ? 1 : 2);
+  const order = (one, other) => (groups.size > LANES_IN_SIGHT && rank(one) - rank(other)) || begin(one) - begin(other);
   show(
     byId("timeline"),
-    lane("axis", "", ticks(total).map((tick) => h("span", { style: `left: ${percent(tick)}` }, duration(tick))), ""),
-    [...groups.values()].sort((one, other) => begin(one) - begin(other)).map(groupLane),
+    lane("axis", "", ticks(total).map((tick) => h("span", { style: `left: ${percent(tick)}` }, duration(tick).replace(/00[ms]$/, ""))), ""),
+    [...groups.values()].sort(order).map(groupLane),
     rollout.gates.filter((gate) => !gate.group).map(gateLane),
   );
   show(

@@ -15,11 +15,15 @@ ACTIONS = tables.actions.c
 
 
 def select_actions(connection: sa.Connection, query: sa.Select[Any]) -> list[Action]:
-    rows = connection.execute(query).mappings().all()
+    """`query` selects one action, or several with the newest first."""
+    if not (rows := connection.execute(query).mappings().all()):
+        return []
     steps = defaultdict(list)
     chosen = sa.select(query.subquery().c.id)
-    of_chosen = sa.select(tables.steps).where(tables.steps.c.action_id.in_(chosen)).order_by(tables.steps.c.position)
-    for action_id, *step in connection.execute(of_chosen):
+    owner = tables.steps.c.action_id
+    # Without the range, PostgreSQL reads every step until it has analysed the table.
+    of_chosen = sa.select(tables.steps).where(owner.between(rows[-1]["id"], rows[0]["id"]), owner.in_(chosen))
+    for action_id, *step in connection.execute(of_chosen.order_by(tables.steps.c.position)):
         steps[action_id].append(Step(*step))
     return [Action(**row, steps=tuple(steps[row["id"]])) for row in rows]
 

@@ -1,13 +1,17 @@
 """Requests made up from the OpenAPI document, sent to the application in this process."""
 
+import re
+
 import hypothesis
 import pytest
 import schemathesis
 from schemathesis.specs.openapi import checks
 
+from shipyard_api.policy import PREFIX
 from tests.api.fake_airflow import fake_airflow
 from tests.api.harness import API, in_process
 from tests.api.sites import GATES, site
+from tests.conftest import ROOT
 
 CHECKS = [
     schemathesis.checks.not_a_server_error,
@@ -50,3 +54,12 @@ def test_no_generated_request_breaks_the_server_or_the_document(service):
                 case.call_and_validate(headers={"X-Auth-Token": service.admin.token}, checks=CHECKS)
 
             check()
+
+
+def test_the_manual_lists_every_route_with_its_rule(service):
+    rows = re.findall(r"^\| `(\w+) (/\S+)` \|.*?\| `?(\w+)`? \|", (ROOT / "docs/api.md").read_text(), re.MULTILINE)
+    assert set(rows) == {
+        (method.upper(), path.removeprefix(API), operation.get("x-policy-rule", "none").removeprefix(PREFIX))
+        for path, methods in service.openapi["paths"].items()
+        for method, operation in methods.items()
+    }

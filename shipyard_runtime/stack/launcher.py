@@ -19,12 +19,18 @@ def loopback() -> str:
     return "127.0.0.1"
 
 
-def _airflow(*words: str) -> None:
+def run_airflow(*words: str) -> None:
     # In this process: each `airflow` command would spend seconds importing it again.
     from airflow.cli import cli_parser
 
     arguments = cli_parser.get_parser().parse_args(words)
     arguments.func(arguments)
+
+
+def migrate_and_load_dags() -> None:
+    run_airflow("db", "migrate")
+    run_airflow("dags", "reserialize")
+    run_airflow("dags", "list-import-errors")  # Unlike reserialize, it exits if a DAG is broken.
 
 
 def _fingerprint() -> str:
@@ -42,11 +48,9 @@ def api_server(home: Path) -> None:
         for file in home.glob("airflow.db*"):
             file.unlink()
     if not stamp.exists() or stamp.read_text() != fingerprint:
-        _airflow("db", "migrate")
-        _airflow("dags", "reserialize")
-        _airflow("dags", "list-import-errors")  # Unlike reserialize, it exits if a DAG is broken.
+        migrate_and_load_dags()
         stamp.write_text(fingerprint)
-    _airflow("api-server")
+    run_airflow("api-server")
 
 
 def scheduler(home: Path) -> None:
@@ -62,7 +66,7 @@ def scheduler(home: Path) -> None:
     # The supervisor has killed every earlier scheduler. Saying so frees their tasks now, not after a heartbeat timeout.
     with contextlib.closing(sqlite3.connect(home / "airflow.db", timeout=30)) as database, database:
         database.execute("UPDATE job SET state = 'failed' WHERE state = 'running'")
-    _airflow("scheduler", "--skip-serve-logs")
+    run_airflow("scheduler", "--skip-serve-logs")
 
 
 def _answers(url: str) -> bool:

@@ -19,21 +19,22 @@ class Connection:
         self._token = token.strip() if token else None
 
     @property
-    def _tokens_url(self) -> str:
+    def _auth_url(self) -> str:
         if self._login.auth_url:
-            return f"{self._login.auth_url.rstrip('/')}/auth/tokens"
+            return self._login.auth_url.rstrip("/")
         if self._root:
-            return f"{self._root}/v3/auth/tokens"
+            return f"{self._root}/v3"
         raise ClientError("no server is set: set SHIPYARD_URL or OS_AUTH_URL, as the env file of `standalone` does")
 
     def issue_token(self) -> Grant:
-        url = self._tokens_url
+        url = self._auth_url
         if not self._login.has_password:
             raise ClientError("logging in needs OS_USERNAME and OS_PASSWORD, or a token in OS_AUTH_TOKEN")
         return log_in(self._transport, url, self._login)
 
     def revoke_token(self, token: str) -> None:
-        self._transport.send("DELETE", self._tokens_url, headers={"X-Auth-Token": token, "X-Subject-Token": token})
+        headers = {"X-Auth-Token": token, "X-Subject-Token": token}
+        self._transport.send("DELETE", f"{self._auth_url}/auth/tokens", headers=headers)
 
     def send(self, method: str, *path: str, headers: dict[str, str | None], **parts: Any) -> requests.Response:
         route = "/".join(map(_segment, path))
@@ -57,7 +58,7 @@ class Connection:
         if self._token and self._root:
             return
         if self._token:
-            grant = log_in(self._transport, self._tokens_url, self._login, self._token)
+            grant = log_in(self._transport, self._auth_url, self._login, self._token)
         else:
             grant = self.issue_token()
             self._token = grant.token

@@ -116,8 +116,8 @@ def _store(client: Client, collection: str, documents: bytes, replace: bool) -> 
         mode = "replace"
     try:
         client.upload(collection, documents, mode)
-    except NoChange:
-        say("These documents are committed already.")
+    except NoChange as refusal:
+        say(f"Nothing to commit. {refusal.status['reason']}.")
         return
     _buffered(client, collection)
     status = client.commit()

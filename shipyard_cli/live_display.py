@@ -62,7 +62,7 @@ def screen(moment: Moment, console: Console) -> RenderableType:
         head.append(_text("Waiting for Airflow to start the first step"))
     if moment.groups:
         progress = f"{rollout_text.node_counts(moment.rollout)} after {duration(moment.rollout['elapsed_s'])}"
-        head.append(_text("; ".join(filter(None, (progress, moment.time_left)))))
+        head += [_text(line) for line in (progress, moment.time_left.capitalize()) if line]
     foot = _some(moment.holds, "waiting", "yellow") + _some(
         list(rollout_text.failures(moment.rollout)), "failed", "red"
     )
@@ -71,7 +71,8 @@ def screen(moment: Moment, console: Console) -> RenderableType:
 
 
 def _some(facts: Sequence[Fact], kind: str, style: str) -> list[Text]:
-    lines = [_text(str(fact), style) for fact in facts[:MOST_FACTS]]
+    # A command gets a line of its own, where wrapping will not break it.
+    lines = [Text(str(fact).replace(" `shipyard ", "\n  `shipyard "), style) for fact in facts[:MOST_FACTS]]
     if len(facts) > MOST_FACTS:
         lines.append(_text(f"and {len(facts) - MOST_FACTS} more {kind}; `shipyard describe action` lists all", style))
     return lines

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from shipyard_cli.errors import ClientError
+from shipyard_cli.errors import ApiError, ClientError
 from shipyard_cli.replies import Json
 from shipyard_cli.transport import Transport, read_json
 
@@ -49,13 +49,25 @@ class Grant:
     api_url: str | None  # from the catalog
 
 
-def log_in(transport: Transport, tokens_url: str, login: Login, token: str | None = None) -> Grant:
-    reply = transport.send("POST", tokens_url, json=login.request(token), headers={"X-Auth-Token": token})
+def log_in(transport: Transport, auth_url: str, login: Login, token: str | None = None) -> Grant:
+    headers = {"X-Auth-Token": token}
+    try:
+        reply = transport.send("POST", f"{auth_url}/auth/tokens", json=login.request(token), headers=headers)
+    except ApiError as error:
+        if error.code != 404 or "details" in error.status:
+            raise
+        # Keystone says 404 of a token that has expired or been revoked.
+        hint = "The token is no longer valid, or " * bool(token) + "OS_AUTH_URL does not end in /v3"
+        raise ApiError("POST", 404, {"message": str(error), "reason": hint}) from None
     try:
         granted = read_json(reply)["token"]
+        catalog = granted.get("catalog")
+        if token and catalog is None:
+            # With no project named, the new token is unscoped and has no catalog. The one presented has.
+            catalog = read_json(transport.send("GET", f"{auth_url}/auth/catalog", headers=headers))["catalog"]
         urls = (
             endpoint["url"]
-            for service in granted.get("catalog", ())
+            for service in catalog or ()
             for endpoint in service["endpoints"]
             if (service["type"], endpoint["interface"]) == ("shipyard", "public")
         )

@@ -11,6 +11,8 @@ from shipyard_cli.errors import ApiError, ClientError, NoChange, Unreachable
 from shipyard_cli.replies import Status
 
 CONNECT_S, REPLY_S, SLOW_REPLY_S = 10, 60, 600
+_LOOPBACK = ("127.0.0.1", "::1", "localhost")
+_NO_PROXIES = {"http": "", "https": "", "all": ""}
 log = logging.getLogger("shipyard_cli")
 
 
@@ -35,6 +37,8 @@ class Transport:
                 verify=self._cacert,
                 # A redirect would carry the token or the password to wherever it points.
                 allow_redirects=False,
+                # A proxy would reach its own loopback, and not the embedded stack.
+                proxies=dict(_NO_PROXIES) if urlsplit(url).hostname in _LOOPBACK else None,
                 **parts,
             )
         except requests.exceptions.SSLError as error:

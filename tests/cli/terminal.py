@@ -22,7 +22,7 @@ class Terminal:
         termios.tcsetwinsize(theirs, size)
         environment = {name: value for name, value in os.environ.items() if name not in ("COLUMNS", "LINES")}
         self.process = subprocess.Popen(
-            [*COMMAND, *map(str, words)],
+            [str(word) for word in words],
             stdin=theirs,
             stdout=theirs,
             stderr=theirs,
@@ -66,8 +66,8 @@ class Terminal:
         os.close(self._ours)
 
 
-def terminal(*words, size=(24, 80)):
-    return contextlib.closing(Terminal(words, size))
+def terminal(*words, size=(24, 80), command=COMMAND):
+    return contextlib.closing(Terminal([*command, *words], size))
 
 
 def on_terminal(*words, status=0):

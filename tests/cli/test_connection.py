@@ -48,6 +48,23 @@ def test_ways_to_log_in(deployed, changes):
     assert paths_asked(deployed, "get", "actions", env=env)[-2:] == ["/v3/auth/tokens", "/api/v1.0/actions"]
 
 
+def test_a_keystone_that_gives_a_catalog_only_for_the_token_presented(deployed):
+    def keystone(environ, start_response):
+        endpoints = [{"interface": "internal", "url": "not this"}, {"interface": "public", "url": deployed.url}]
+        replies = {
+            "/v3/auth/tokens": {"token": {"expires_at": "2099-01-01T00:00:00Z"}},
+            "/v3/auth/catalog": {"catalog": [{"type": "shipyard", "endpoints": endpoints}]},
+        }
+        known = environ["HTTP_X_AUTH_TOKEN"] == deployed.token
+        start_response("200 OK" if known else "404 Not Found", [("X-Subject-Token", "unscoped")])
+        return [json.dumps(replies[environ["PATH_INFO"]] if known else {"error": {"code": 404}}).encode()]
+
+    with serving(keystone) as server:
+        env = {"SHIPYARD_URL": None, "OS_AUTH_URL": f"http://127.0.0.1:{server.server_port}/v3"}
+        assert deployed.action in shipyard("get", "actions", env=env).stdout
+        assert "no longer valid" in shipyard("get", "actions", env=env | {"OS_AUTH_TOKEN": "old"}, status=1).stdout
+
+
 def test_flags_win_over_the_environment(deployed):
     assert (
         deployed.action
@@ -115,6 +132,12 @@ def test_a_silent_server_times_out():
         client = Client(f"http://127.0.0.1:{silent.getsockname()[1]}", "token", timeout=0.1)
         with client, pytest.raises(Unreachable, match=r"did not reply within 0\.1 s"):
             client.actions()
+
+
+def test_loopback_is_never_proxied(deployed):
+    with serving(lambda _, start_response: start_response("502 Bad Gateway", []) and []) as proxy:
+        env = dict.fromkeys(("http_proxy", "all_proxy"), f"http://127.0.0.1:{proxy.server_port}")
+        assert deployed.action in shipyard("get", "actions", env=env | {"no_proxy": None, "NO_PROXY": None}).stdout
 
 
 def test_a_private_ca(deployed, tmp_path):

@@ -2,6 +2,7 @@ import contextlib
 import re
 import signal
 import subprocess
+import sys
 
 import pytest
 
@@ -27,7 +28,7 @@ def test_deploy_names_each_node_and_says_why_one_failed(site):
     assert "\x1b" not in printed
 
     site.scenario()
-    assert "committed already" in shipyard("deploy", EXAMPLE).stdout
+    assert "Nothing to commit" in shipyard("deploy", EXAMPLE).stdout
     assert len(site.client.actions()) == 2
 
 
@@ -111,6 +112,25 @@ def test_a_simulation_with_no_terminal_grants_approvals_and_says_so(stacks):
     assert "Approval go-rack02 is granted by the simulation" in printed
     assert "14 of 14 nodes deployed" in printed
     assert stacks == [(None, 100)]
+
+
+ON_THE_TEST_SITE = """
+import contextlib, os, types
+from shipyard_cli.main import main
+from shipyard_runtime.stack import supervisor
+
+stack = types.SimpleNamespace(url=os.environ["SHIPYARD_URL"], token=os.environ["OS_AUTH_TOKEN"])
+supervisor.temporary = lambda *_: contextlib.nullcontext(stack)
+main()
+"""
+
+
+def test_a_simulation_asks_for_an_approval_on_the_terminal(site):
+    with terminal("deploy", EXAMPLE, GATES, "--simulate", command=[sys.executable, "-c", ON_THE_TEST_SITE]) as run:
+        run.expect("Approve go-rack02 in this simulation?")
+        run.type("n\n")
+        assert run.finish() == 0, run.text
+    assert "Group compute-nodes-2 failed: approval go-rack02: rejected" in run.text
 
 
 @pytest.mark.parametrize(("text", "cause"), [("nodes: {cmp1: {}}", "no node cmp1"), ("node: {}", "node")])

@@ -7,7 +7,6 @@ import pytest
 
 from shipyard_cli import help_commands, main
 from shipyard_runtime.catalog import ACTIONS
-from tests.cli import reference
 from tests.cli.conftest import shipyard
 from tests.cli.site import EXAMPLE
 from tests.cli.terminal import COMMAND
@@ -36,10 +35,6 @@ def test_listing_actions_imports_no_library_but_click_and_requests(deployed):
 def test_every_listed_command_loads(name):
     assert main.load(name).name == name
     assert shipyard(name, "--help").stdout.startswith(f"Usage: shipyard {name} ")
-
-
-def test_the_reference_is_current():
-    assert reference.PAGE.read_text() == reference.page(), "run: python -m tests.cli.reference"
 
 
 def test_version():

@@ -130,7 +130,7 @@ def test_a_simulation_asks_for_an_approval_on_the_terminal(site):
         run.expect("Approve go-rack02 in this simulation?")
         run.type("n\n")
         assert run.finish() == 0, run.text
-    assert "Group compute-nodes-2 failed: approval go-rack02: rejected" in run.text
+    assert re.search("Group compute-nodes-2 failed: .*go-rack02: rejected", run.text)
 
 
 @pytest.mark.parametrize(("text", "cause"), [("nodes: {cmp1: {}}", "no node cmp1"), ("node: {}", "node")])

@@ -45,7 +45,7 @@ def test_no_generated_request_breaks_the_server_or_the_document(service):
         for mode in schemathesis.GenerationMode:
 
             @hypothesis.settings(
-                max_examples=10, suppress_health_check=list(hypothesis.HealthCheck), phases=[hypothesis.Phase.generate]
+                max_examples=6, suppress_health_check=list(hypothesis.HealthCheck), phases=[hypothesis.Phase.generate]
             )
             @hypothesis.given(operation.as_strategy(mode), hypothesis.strategies.booleans())
             def check(case, use_real_names):

@@ -7,6 +7,8 @@ from collections import Counter
 
 import pytest
 import requests
+from keystoneauth1.identity import v3
+from keystoneauth1.session import Session
 from prometheus_client.parser import text_string_to_metric_families
 
 from shipyard_api.request import MAX_JSON_BYTES
@@ -84,6 +86,16 @@ def test_logs_and_metrics_cover_every_worker_and_hold_no_secret(server):
     server.process.terminate()
     assert server.process.wait(60) == 0
     assert not list(server.folder.glob("shipyard-metrics-*"))
+
+
+def test_keystoneauth_logs_in_as_airships_client_has_it_do(server):
+    url, project = f"{server.url}/v3", {"project_name": "service", "project_domain_name": "default"}
+    by_password = v3.Password(url, username="alice", password=PASSWORD, user_domain_name="default", **project)
+    for plugin in v3.Token(url, server.admin.token), by_password:
+        session = Session(plugin, timeout=60)
+        endpoint = session.get_endpoint(service_type="shipyard", interface="public")
+        assert endpoint == server.url + API
+        assert session.get(f"{endpoint}/actions", params={"verbosity": 1}).json() == []
 
 
 def raw_upload(server, framing, body):

@@ -27,3 +27,11 @@ namespace: {{ .Release.Namespace | quote }}
 labels:
   {{- include "shipyard.labels" . | nindent 2 }}
 {{- end -}}
+
+{{- define "shipyard.apiUrl" -}}
+http{{ if .Values.api.tlsSecret }}s{{ end }}://{{ include "shipyard.name" . }}-api.{{ .Release.Namespace }}.svc:9000
+{{- end -}}
+
+{{- define "shipyard.airflowUrl" -}}
+http://{{ include "shipyard.name" . }}-airflow.{{ .Release.Namespace }}.svc:8080
+{{- end -}}

@@ -4,7 +4,7 @@
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  {{- include "shipyard.metadata" (set (omit $ "component") "component" .) | nindent 2 }}
+  {{- include "shipyard.metadata" (merge (dict "component" .) $) | nindent 2 }}
 automountServiceAccountToken: false
 {{- end }}
 {{- $kubernetes := .Values.settings.kubernetes | default dict }}

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: venv demo test test-peers lint bench constraints
+.PHONY: venv demo test test-peers lint soak docs bench constraints
 
 venv: .venv/installed
 
@@ -29,6 +29,12 @@ lint: venv
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+soak: venv
+	SHIPYARD_SOAK_SITES=100 $(BIN)/pytest tests/runtime/test_soak.py --numprocesses 2
+
+docs: venv
+	$(BIN)/python -m tests.cli.reference
 
 bench: venv
 	$(BIN)/python -m benchmarks

@@ -66,7 +66,7 @@ class Drydock:
     def traits(self) -> Traits:
         # A request that we have given up on may still be waiting for a worker.
         settle_s = 2 * self._service.settings.timeout_s
-        return Traits(max_tasks=1, max_nodes=64, settle_s=settle_s, recognises_live_nodes=False)
+        return Traits(max_tasks=1, max_nodes=64, settle_s=settle_s)
 
     def check(self) -> str:
         self._require_short_user_name()

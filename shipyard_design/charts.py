@@ -79,12 +79,12 @@ class ChartGroup:
     charts: tuple[Chart, ...]
 
 
-def load_manifest(rendered: "Rendered", name: str) -> tuple[ChartGroup, ...]:
-    """The manifest's groups, in order. Raises DesignError."""
+def load_manifest(rendered: "Rendered", name: str, fetching: bool = True) -> tuple[ChartGroup, ...]:
+    """The manifest's groups, in order. Raises DesignError; for a faulty source, only if it is to be fetched."""
     reader = _Reader(rendered)
     groups = reader.manifest(name)
-    if reader.problems:
-        raise DesignError(dict.fromkeys(reader.problems))
+    if problems := [problem for problem in reader.problems if fetching or problem.kind not in _WARNINGS]:
+        raise DesignError(dict.fromkeys(problems))
     return groups
 
 

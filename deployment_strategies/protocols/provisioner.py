@@ -70,7 +70,6 @@ class Traits:
     max_nodes: int | None = None  # nodes at once, over all jobs
     settle_s: float = 0  # how long a request whose reply was lost may still take to show
     relabels: bool = True  # False: RELABEL is refused, and labels go straight to Kubernetes
-    recognises_live_nodes: bool = True  # False: with an empty machine list it would power-cycle live servers
 
 
 class Provisioner(Protocol):

@@ -14,7 +14,7 @@ from deployment_strategies.teardown.steps import QuorumAtRisk, Steps
 from deployment_strategies.wording import listing
 from deployment_strategies.world import World
 
-INTERVAL_S = 5
+LONGEST_INTERVAL_S = 5
 ETCD_STAGES = (Stage.UNLABELLING, Stage.LEAVING_ETCD, Stage.ETCD_SETTLING)
 
 
@@ -42,6 +42,7 @@ class Teardown:
         self._stages = [stage for stage in (*RULES, Stage.RESTORING) if stage in open_stages]
         configuration = board.scope.configuration
         self._timeouts = vars(configuration.kubernetes_provisioner) | vars(configuration.physical_provisioner)
+        self._interval = min(LONGEST_INTERVAL_S, configuration.kubernetes.node_status_interval)
         self._next_look: dict[str, float] = {}
         self._setbacks: Counter[str] = Counter()
         self._etcd_nodes = [node for node in board.nodes.values() if node.holds_etcd]
@@ -133,7 +134,7 @@ class Teardown:
             self._give_up(node, f"{node.name} ran out of {limit}, waiting for {listing(sorted(waiting))}", now)
         else:
             self._board.wait(node, waiting, now)
-            self._next_look[node.name] = min(now + INTERVAL_S, deadline if deadline > now else math.inf)
+            self._next_look[node.name] = min(now + self._interval, deadline if deadline > now else math.inf)
 
     def _deadline(self, node: NodeProgress, timeout: str, now: float) -> float:
         if node.deadline is None:
@@ -172,7 +173,7 @@ class Teardown:
             self._setbacks[node.name] += 1
             if not isinstance(error, Refused) and (now < deadline or self._setbacks[node.name] < PATIENCE):
                 self._board.wait(node, [str(error)], now)
-                self._next_look[node.name] = now + INTERVAL_S
+                self._next_look[node.name] = now + self._interval
                 return
             whole, aftermath = False, f"Its cordon and labels could not be restored ({error}); retry takes it up again"
         else:

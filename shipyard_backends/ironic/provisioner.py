@@ -31,7 +31,7 @@ NO_CONDUCTOR = "Ironic has no running conductor"
 
 class Ironic:
     # With its database lost, Ironic would enroll live servers as new ones and clean their disks.
-    traits = Traits(relabels=False, recognises_live_nodes=False)
+    traits = Traits(relabels=False)
 
     def __init__(self, service: Service, site: Site | None, gates: Callable[[str], GateValues]) -> None:
         self._api = Api(service)

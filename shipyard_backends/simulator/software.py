@@ -39,7 +39,7 @@ class SimulatedSoftware:
             raise Unavailable("simulated software: the charts are not ready")
         if self._script.fail == "apply":
             raise Refused("simulated failure: a chart could not be installed")
-        charts = [chart for group in load_manifest(self._rendered, manifest) for chart in group.charts]
+        charts = [chart for group in load_manifest(self._rendered, manifest, fetching=False) for chart in group.charts]
         wanted, installed = {chart.release: self._digest(chart) for chart in charts}, self._installed()
         changed = [release for release, digest in wanted.items() if installed.get(release) != digest]
         self._before_change()

@@ -75,9 +75,6 @@ def _run_on_site(context: StepContext, operation: Operation) -> None:
 def verify_nodes_exist(context: StepContext) -> None:
     context.require(Need.PROVISIONER)
     provisioner = context.backends.provisioner
-    if provisioner.traits.recognises_live_nodes:
-        context.tell("This provisioner tells a live server from a new one by itself")
-        return
     timeout = context.configuration.physical_provisioner.verify_timeout
     machines = context.within("verify_timeout", timeout, lambda _: provisioner.machines())
     context.tell(f"The provisioner knows {counted(len(machines), 'machine')}")

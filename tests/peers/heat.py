@@ -67,6 +67,7 @@ def heat(folder):
     url = f"http://127.0.0.1:{port}/v1/admin"
     # Heat offers SoftwareConfig only if it finds itself in the catalog.
     catalog = [{"type": "orchestration", "name": "heat", "endpoints": [{"interface": "public", "url": url}]}]
+    folder.mkdir(exist_ok=True)
     (folder / "token.json").write_text(json.dumps({"token": {"catalog": catalog}}))
     config.write_text(CONFIG.format(folder=folder, prefix=python.parent.parent, key="k" * 32))
     manage = [python, "-c", CREATE_DATABASE, "--config-file", config, "db_sync"]

@@ -24,11 +24,20 @@ function failureRows({ rollout, steps, failedGroups, failedNodes }) {
   const ran = (group) => group.start_s !== null;
   return [
     ...lazily(rollout.blockers ?? [], (blocker) => row("Refused", blocker)),
-    ...lazily(steps.filter(({ state }) => state === "failed"), stepRow),
+    ...lazily(
+      steps.filter(({ state }) => state === "failed"),
+      stepRow,
+    ),
     ...lazily(failedGroups.filter(ran), groupRow),
-    ...lazily(rollout.gates.filter(({ state }) => state === "FAILED"), gateRow),
+    ...lazily(
+      rollout.gates.filter(({ state }) => state === "FAILED"),
+      gateRow,
+    ),
     ...lazily(failedNodes, nodeRow),
-    ...lazily(failedGroups.filter((group) => !ran(group)), groupRow),
+    ...lazily(
+      failedGroups.filter((group) => !ran(group)),
+      groupRow,
+    ),
   ];
 }
 

@@ -28,7 +28,10 @@ function nodeDetails(node, { running }, now) {
 function groupDetails(group, { groups, movesNodes }) {
   const { counts, can_absorb } = group;
   const followers = [...groups.values()].filter((other) => other.depends_on.includes(group.name));
-  const gateLine = (gate) => [sentence(gateTitle(gate)), soft(`: ${spoken(gate.state)}`, gate.detail && "; ", message(gate.detail))];
+  const gateLine = (gate) => [
+    sentence(gateTitle(gate)),
+    soft(`: ${spoken(gate.state)}`, gate.detail && "; ", message(gate.detail)),
+  ];
   const stages = Object.keys(TONES).filter((tone) => counts[tone]);
   return {
     state: badge(group.tone, group.state),
@@ -43,7 +46,10 @@ function groupDetails(group, { groups, movesNodes }) {
       ],
       Canaries: links("node", group.canaries),
       "Depends on": links("group", group.depends_on),
-      "Needed by": links("group", followers.map(({ name }) => name)),
+      "Needed by": links(
+        "group",
+        followers.map(({ name }) => name),
+      ),
       Gates: lines(group.gates.map(gateLine)),
       Began: group.start_s !== null && `at ${duration(group.start_s)}`,
       Ended: group.end_s !== null && `at ${duration(group.end_s)}`,
@@ -60,6 +66,10 @@ function showDetails(model, now, { node, group }) {
   show(
     byId("details"),
     h("div", { class: "bar" }, h("h2", {}, node ?? group), state, button("close", "", { "aria-label": "Close" }, "✕")),
-    h("dl", {}, known.map(([label, value]) => [h("dt", {}, label), h("dd", {}, value)])),
+    h(
+      "dl",
+      {},
+      known.map(([label, value]) => [h("dt", {}, label), h("dd", {}, value)]),
+    ),
   );
 }

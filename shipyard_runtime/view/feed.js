@@ -6,7 +6,8 @@ const POLL_TIMEOUT_MS = 30000;
 const PAUSE_PER_REPLY_MS = 5;
 
 async function problemWith(reply) {
-  if (reply.status === 401 || reply.status === 403) return "Sign in to Airflow again, as a user who may read this DAG's runs.";
+  if (reply.status === 401 || reply.status === 403)
+    return "Sign in to Airflow again, as a user who may read this DAG's runs.";
   const body = await reply.json().catch(() => ({}));
   return body.detail ?? `Airflow answered with status ${reply.status}.`;
 }
@@ -14,7 +15,7 @@ async function problemWith(reply) {
 // Polls until the action has ended. After each poll `onPoll` gets the problem, or "" if there was none.
 async function follow(onState, onPoll) {
   let version = "";
-  for (let running = true; running; ) {
+  for (let running = true; running;) {
     const began = Date.now();
     if (!document.hidden || !version) {
       let [state, problem] = [null, ""];

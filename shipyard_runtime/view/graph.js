@@ -85,7 +85,10 @@ function showGraph({ groups, rollout }, chosen) {
   const arrows = (kind, wanted) =>
     svg("path", {
       class: kind,
-      d: edges.filter(wanted).map(([from, to]) => arrow(places.get(from), places.get(to), size)).join(""),
+      d: edges
+        .filter(wanted)
+        .map(([from, to]) => arrow(places.get(from), places.get(to), size))
+        .join(""),
     });
   const extent = (axis) => Math.max(0, ...[...places.values()].map((place) => place[axis]));
   // A chain of any length stays readable.
@@ -102,12 +105,15 @@ function showGraph({ groups, rollout }, chosen) {
     size === COMPACT && captions,
     [...places].map(([name, place]) => groupCard(groups.get(name), place, size, chosen)),
   );
-  const note = crowded ? "Select one to see its criteria and arrows." : "Each starts once those that point to it are deployed.";
+  const note = crowded
+    ? "Select one to see its criteria and arrows."
+    : "Each starts once those that point to it are deployed.";
   show(byId("graph-note"), note);
 }
 
 function scrollToActiveGroup() {
   const graph = byId("graph");
   const card = graph.querySelector(".card:not([data-tone=done], [data-tone=idle])");
-  if (card && card.offsetLeft + card.offsetWidth > graph.clientWidth) graph.scrollLeft = card.offsetLeft - card.offsetWidth;
+  if (card && card.offsetLeft + card.offsetWidth > graph.clientWidth)
+    graph.scrollLeft = card.offsetLeft - card.offsetWidth;
 }

@@ -41,7 +41,15 @@ function finalCause({ rollout, steps, failedGroups, failedNodes }) {
   if (critical) return `Critical group ${critical.name} failed: ${critical.reason}`;
   if (gate) return `${sentence(gateTitle(gate))} failed: ${gate.detail}`;
   const failed = Object.entries({ groups: failedGroups, nodes: failedNodes }).filter(([, all]) => all.length);
-  return failed.map(([kind, all]) => `Failed ${kind}: ${listing(all.map(({ name }) => name), 3)}.`).join(" ");
+  return failed
+    .map(
+      ([kind, all]) =>
+        `Failed ${kind}: ${listing(
+          all.map(({ name }) => name),
+          3,
+        )}.`,
+    )
+    .join(" ");
 }
 
 function provenance({ rollout, predicted }) {
@@ -53,7 +61,7 @@ function provenance({ rollout, predicted }) {
   return rollout.simulated && [h("b", { class: "stamp" }, "SIMULATED"), soft(`No real server is touched.${pace}`)];
 }
 
-function figures({ rollout, groups, counts, running, predicted }, now) {
+function figures({ rollout, groups, counts, predicted }, now) {
   const figure = (value, label) => h("div", {}, h("dt", {}, label), h("dd", {}, value));
   const done = [...groups.values()].filter((group) => group.stage === "DEPLOYED").length;
   return h(
@@ -61,13 +69,19 @@ function figures({ rollout, groups, counts, running, predicted }, now) {
     { class: "figures" },
     figure(`${done}/${groups.size}`, "groups done"),
     figure(number(counts.failed), "nodes failed"),
-    figure(duration(running ? now : rollout.makespan_s), predicted ? "expected" : "elapsed"),
+    figure(duration(predicted ? rollout.makespan_s : now), predicted ? "expected" : "elapsed"),
   );
 }
 
 function stepItem({ name, state }) {
   const words = spoken(state ?? "not started");
-  return h("li", { title: words }, mark(STEP_TONES[state] ?? "idle"), name, h("span", { class: "unseen" }, `: ${words}`));
+  return h(
+    "li",
+    { title: words },
+    mark(STEP_TONES[state] ?? "idle"),
+    name,
+    h("span", { class: "unseen" }, `: ${words}`),
+  );
 }
 
 function showHeadline(model, now) {

@@ -49,6 +49,7 @@ const HANDLERS = {
   node: (node) => choose({ node }),
   group: (group) => choose({ group }),
   close: () => choose({}),
+  skip: () => byId("search").focus(),
   tone(tone) {
     if (!tones.delete(tone)) tones.add(tone);
     drawNodes();

@@ -113,7 +113,8 @@ function gateTitle(gate) {
   return [spoken(gate.kind), gate.name, place].filter(Boolean).join(" ");
 }
 
-const timeLeft = ({ deadline_s }, now) => (deadline_s === null ? "no time limit" : `${duration(deadline_s - now)} left`);
+const timeLeft = ({ deadline_s }, now) =>
+  deadline_s === null ? "no time limit" : `${duration(deadline_s - now)} left`;
 
 function progressBar(counts) {
   const parts = Object.keys(TONES).filter((tone) => counts[tone]);

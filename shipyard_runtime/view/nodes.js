@@ -13,13 +13,23 @@ class NodeGrid {
     const natural = new Intl.Collator("en", { numeric: true }).compare;
     const byRack = Map.groupBy(nodes.values(), (node) => node.rack ?? "No rack");
     for (const rack of [...byRack.keys()].sort(natural)) {
-      const names = byRack.get(rack).map((node) => node.name).sort(natural);
+      const names = byRack
+        .get(rack)
+        .map((node) => node.name)
+        .sort(natural);
       const count = soft();
-      const cells = h("div", { class: "cells" }, names.map((name) => this.#newCell(nodes.get(name))));
+      const cells = h(
+        "div",
+        { class: "cells" },
+        names.map((name) => this.#newCell(nodes.get(name))),
+      );
       const box = h("div", { class: "rack" }, h("h3", {}, h("span", { title: rack }, rack), count), cells);
       this.#racks.push({ box, count, names });
     }
-    show(byId("racks"), this.#racks.map(({ box }) => box));
+    show(
+      byId("racks"),
+      this.#racks.map(({ box }) => box),
+    );
     const options = [...groups.keys()].map((name) => h("option", { value: name }, name));
     show(byId("group"), new Option("All groups", ""), options);
     byId("racks").addEventListener("keydown", (event) => this.#move(event));
@@ -104,6 +114,19 @@ class NodeGrid {
 
 function showLegend(counts, tones) {
   const entry = (tone) =>
-    button("tone", tone, { "aria-pressed": String(tones.has(tone)) }, mark(tone), TONES[tone], " ", h("b", {}, number(counts[tone])));
-  show(byId("legend"), Object.keys(TONES).filter((tone) => counts[tone] || tones.has(tone)).map(entry));
+    button(
+      "tone",
+      tone,
+      { "aria-pressed": String(tones.has(tone)) },
+      mark(tone),
+      TONES[tone],
+      " ",
+      h("b", {}, number(counts[tone])),
+    );
+  show(
+    byId("legend"),
+    Object.keys(TONES)
+      .filter((tone) => counts[tone] || tones.has(tone))
+      .map(entry),
+  );
 }

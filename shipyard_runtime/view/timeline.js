@@ -15,19 +15,36 @@ function showTimeline({ groups, rollout, running }, now) {
   const length = ({ start_s, end_s }) => (end_s ?? now) - start_s;
   const hasBegun = ({ start_s }) => start_s !== null;
   const span = (kind, tone, period, title) =>
-    h("span", { class: kind, "data-tone": tone, title, style: `left: ${percent(period.start_s)}; width: ${percent(length(period))}` });
+    h("span", {
+      class: kind,
+      "data-tone": tone,
+      title,
+      style: `left: ${percent(period.start_s)}; width: ${percent(length(period))}`,
+    });
   const gateSpan = (gate) =>
     span("gate", gate.state === "FAILED" ? "failed" : "held", gate, `${gateTitle(gate)}: ${spoken(gate.state)}`);
   const lane = (kind, label, track, note) =>
-    h("div", { class: `lane ${kind}` }, h("span", { class: "line" }, label), h("span", { class: "track" }, track), soft(note));
+    h(
+      "div",
+      { class: `lane ${kind}` },
+      h("span", { class: "line" }, label),
+      h("span", { class: "track" }, track),
+      soft(note),
+    );
   const path = new Set(rollout.critical_path);
 
   function groupLane(group) {
-    const failures = group.counts.failed ? group.members.map((node) => node.entered_s.FAILED).filter(Number.isFinite) : [];
+    const failures = group.counts.failed
+      ? group.members.map((node) => node.entered_s.FAILED).filter(Number.isFinite)
+      : [];
     const longest = path.has(group.name);
     return lane(
       longest ? "longest" : "",
-      [mark(group.tone), link("group", group.name), longest && h("span", { role: "img", "aria-label": "on the critical path" }, "◆")],
+      [
+        mark(group.tone),
+        link("group", group.name),
+        longest && h("span", { role: "img", "aria-label": "on the critical path" }, "◆"),
+      ],
       [
         hasBegun(group) && span("span", group.tone, group, `${group.state}; began at ${duration(group.start_s)}`),
         group.gates.filter(hasBegun).map(gateSpan),
@@ -50,7 +67,12 @@ function showTimeline({ groups, rollout, running }, now) {
   const order = (one, other) => (groups.size > LANES_IN_SIGHT && rank(one) - rank(other)) || begin(one) - begin(other);
   show(
     byId("timeline"),
-    lane("axis", "", ticks(total).map((tick) => h("span", { style: `left: ${percent(tick)}` }, duration(tick).replace(/00[ms]$/, ""))), ""),
+    lane(
+      "axis",
+      "",
+      ticks(total).map((tick) => h("span", { style: `left: ${percent(tick)}` }, duration(tick).replace(/00[ms]$/, ""))),
+      "",
+    ),
     [...groups.values()].sort(order).map(groupLane),
     rollout.gates.filter((gate) => !gate.group).map(gateLane),
   );

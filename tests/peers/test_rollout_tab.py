@@ -151,6 +151,8 @@ def test_a_drain_blocker_counts_down_until_the_feed_is_lost(page):
 
 def test_the_keyboard_reaches_a_nodes_details_and_comes_back(page):
     feed(page, samples.states_at([1], *samples.large_site(racks=5, size=3))[0])
+    page.get_by_role("button", name="Skip to the nodes").press("Enter")
+    expect(page.get_by_label("Filter nodes")).to_be_focused()
     page.locator("#legend button").last.focus()
     for key in "Tab", "ArrowDown", "ArrowRight", "Enter":
         page.keyboard.press(key)
@@ -181,8 +183,8 @@ def test_ten_thousand_nodes_stay_quick_and_keep_the_readers_place(page):
         )
 
     replies = feed(page, earlier)
-    replies[0] = {"status": 304}
     wait_for("h1", "3,958 of 10,000 nodes deployed")
+    replies[0] = {"status": 304}
     record("open")
     time.sleep(1)
     record("idle second")
@@ -192,7 +194,12 @@ def test_ten_thousand_nodes_stay_quick_and_keep_the_readers_place(page):
     record("filter")
 
     cell(page, "r120n7").focus()
-    places = "[...document.querySelectorAll('#rollout .scroller')].map(box => box.scrollTop + box.scrollLeft)"
+    # The grid's own offset moves as racks out of sight get their size, while the browser holds the cell still.
+    places = """() => {
+        const [graph, racks, timeline] = document.querySelectorAll("#rollout .scroller");
+        const top = (element) => Math.round(element.getBoundingClientRect().top);
+        return [graph.scrollLeft, timeline.scrollTop, top(document.activeElement) - top(racks)];
+    }"""
     page.evaluate("document.getElementById('timeline').scrollTop = 300")
     record("scroll")
     before = page.evaluate(places)

@@ -58,11 +58,19 @@ def retry_request(earlier: Action, user: str, context_marker: str, idempotency_k
 
 def create(runtime: Runtime, request: Request) -> Action:
     """A refused action is not stored."""
+    try:
+        return _repeated(runtime, request) or _create(runtime, request)
+    except Conflict:
+        # What stands in the way may be a twin of this request, stored since the first look.
+        if repeated := _repeated(runtime, request):
+            return repeated
+        raise
+
+
+def _create(runtime: Runtime, request: Request) -> Action:
     parameters = read_parameters(request.name, request.parameters)
     kind = ACTIONS[request.name]
     locks = kind.exclusive and not parameters.dry_run
-    if repeated := _repeated(runtime, request):
-        return repeated
     if locks:
         _refuse_if_locked(runtime)
     if request.retry_of and (later := runtime.history.retry_of(request.retry_of.id)):
@@ -100,8 +108,6 @@ def create(runtime: Runtime, request: Request) -> Action:
     try:
         store.open_action(runtime.database, action, outline, _first_entries(action, parameters))
     except store.Taken:
-        if repeated := _repeated(runtime, request):
-            return repeated
         _refuse_if_locked(runtime)
         raise Conflict(CANNOT_START, "Another action started at the same moment; try again") from None
     reconciler.hand_over(runtime, action)
@@ -193,7 +199,8 @@ def control(runtime: Runtime, action_id: str, verb: str, user: str) -> None:
 
 def left_behind(records: StoredRecords) -> list[str]:
     lines = [
-        f"Still running in the provisioner, for the next action to adopt: {job.operation} of {listing(job.pending, 100)}"
+        "Still running in the provisioner, for the next action to adopt: "
+        f"{job.operation} of {listing(job.pending, 100)}"
         for job in records.load(JobProgress).values()
     ] or ["Nothing is still running in the provisioner"]
     if withdrawn := records.load(Withdrawal):

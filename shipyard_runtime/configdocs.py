@@ -72,7 +72,9 @@ def upload(runtime: Runtime, collection: str, documents: list[Document], mode: B
         seen = versions.current(runtime)
         kept = _collections_kept(seen, collection, mode)
         twin = _find_twin(runtime, seen, collection, documents)
-        _refuse_if_unchanged(seen, collection, twin)
+        # A replace that goes back to what is committed is a change: the next commit must not take the old buffer.
+        if not (mode is BufferMode.REPLACE and seen.in_buffer):
+            _refuse_if_unchanged(seen, collection, twin)
         _refuse_overlap(runtime, kept, documents)
         with revisions.writing(runtime.database) as view:
             if Versions.read(view) == seen:

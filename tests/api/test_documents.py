@@ -88,12 +88,19 @@ def test_a_refused_replace_leaves_the_buffer_as_it_was(api):
         ("b" * 37, widget("b"), 400),
         ("b", widget("app"), 409),
         ("b", second_policy, 409),
-        ("site", site(), 400),
     ):
         reply = api.admin.upload(collection, body, buffermode="replace")
         assert reply.status_code == status, reply.text
-    assert "still holds a" in reply.json()["reason"]
+    assert "still holds a" in api.admin.upload("site", site(), buffermode="append").json()["reason"]
     assert [each["new_revision"] for each in api.viewer.get("/configdocs").json()] == [2, 2]
+
+
+def test_replacing_with_the_committed_documents_leaves_nothing_to_commit(api):
+    api.admin.commit(site())
+    api.admin.upload("site", site(2))
+    assert api.admin.upload("site", site(), buffermode="replace").status_code == 201
+    assert statuses(api) == {"site": "unmodified"}
+    assert api.admin.post("/commitconfigdocs").json()["details"]["errorType"] == "NoChange"
 
 
 def test_bad_input_is_reported_all_at_once_with_file_and_line(api_with):

@@ -13,7 +13,8 @@ PARSE = "import sys, yaml; list(yaml.load_all(open(sys.argv[1], 'rb'), yaml.CSaf
 # Linux counts a child's memory from its parent's size at the fork, so a small go-between starts the command.
 GO_BETWEEN = (
     "import os, sys, time; began = time.perf_counter();"
-    "pid = os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ, file_actions=[(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]);"
+    "silence = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)];"
+    "pid = os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ, file_actions=silence);"
     "_, status, usage = os.wait4(pid, 0); print(time.perf_counter() - began, usage.ru_maxrss); sys.exit(bool(status))"
 )
 

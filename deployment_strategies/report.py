@@ -8,7 +8,6 @@ from deployment_strategies.progress import (
     GateProgress,
     GateState,
     GroupProgress,
-    GroupStage,
     NodeProgress,
     Records,
     RolloutProgress,
@@ -121,7 +120,3 @@ def critical_path(groups: Mapping[str, Report]) -> list[str]:
         path.append(max(ended, key=lambda name: (groups[name]["end_s"], groups[name]["start_s"] is not None)))
         candidates = groups[path[-1]]["depends_on"]
     return path[::-1]
-
-
-def failed_groups(report: Report) -> dict[str, Report]:
-    return {name: group for name, group in report["groups"].items() if group["stage"] == GroupStage.FAILED}

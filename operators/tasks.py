@@ -56,6 +56,6 @@ def after_software() -> StepOperator:
 def record_result() -> StepOperator:
     return StepOperator(
         task_id="record_result",
-        doc_md="Ends the action, tags its revision and frees the site. Fails if the action did, so that the run does too.",
+        doc_md="Ends the action, tags its revision and frees the site. Fails if the action did, so the run does too.",
         trigger_rule=TriggerRule.ALL_DONE,
     )

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from deployment_strategies.errors import ShipyardError
-from deployment_strategies.wording import counted, listing
+from deployment_strategies.wording import listing
 from shipyard_cli import following, rollout_text, session
 from shipyard_cli.client import BufferMode, Client
 from shipyard_cli.displays import Display, Moment
@@ -78,8 +78,7 @@ def _checked(paths: tuple[Path, ...]) -> Site:
     for notice in site.notices:
         if notice.level is Level.WARNING:
             say(f"Warning: {notice}", err=True)
-    sizes = {"document": site.rendered.documents, "node": site.nodes, "group": site.groups}
-    say(f"The site is valid: {', '.join(counted(len(things), noun) for noun, things in sizes.items())}.")
+    say(f"The site is valid: {site.sizes}.")
     return site
 
 
@@ -116,11 +115,11 @@ def _store(client: Client, collection: str, documents: bytes, replace: bool) -> 
         mode = "replace"
     try:
         client.upload(collection, documents, mode)
+        _buffered(client, collection)
+        status = client.commit()
     except NoChange as refusal:
         say(f"Nothing to commit. {refusal.status['reason']}.")
         return
-    _buffered(client, collection)
-    status = client.commit()
     # Shipyard's own findings were printed by the local check; a back end's are new.
     status["details"]["messageList"] = [
         entry for entry in status["details"]["messageList"] if entry.get("level") == "Warning" and not entry.get("file")

@@ -6,13 +6,10 @@ from pathlib import Path
 
 import click
 
+from deployment_strategies.wording import counted
 from shipyard_design.problems import DesignError, Level, Problem
 
 _paths_argument = click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(path_type=Path))
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def _print_problems(problems: Iterable[Problem]) -> None:
@@ -28,7 +25,7 @@ def _listing_problems() -> Iterator[None]:
     except DesignError as error:
         _print_problems(error.problems)
         errors = sum(problem.level is Level.ERROR for problem in error.problems)
-        click.echo(f"Not valid: {_count(errors, 'error')}.", err=True)
+        click.echo(f"Not valid: {counted(errors, 'error')}.", err=True)
         raise click.exceptions.Exit(1) from None
 
 
@@ -63,8 +60,7 @@ def validate(paths: tuple[Path, ...]) -> None:
     with _listing_problems():
         site = load_paths(paths)
     _print_problems(site.notices)
-    counts = [_count(len(site.rendered.documents), "document"), _count(len(site.nodes), "node")]
-    counts.append(_count(len(site.groups), "group"))
+    counts = [site.sizes]
     if warnings := sum(notice.level is Level.WARNING for notice in site.notices):
-        counts.append(_count(warnings, "warning"))
+        counts.append(counted(warnings, "warning"))
     click.echo(f"Valid: {', '.join(counts)}.")

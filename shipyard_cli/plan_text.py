@@ -88,8 +88,8 @@ def _verdict(report: Report, scenario: Scenario) -> Iterator[str]:
     yield f"Expected duration: {duration(report['makespan_s'])} ({report['makespan_s']} s), not counting software"
     defaults = scenario.defaults
     yield {
-        "assumed": f"Durations are assumed, not measured: prepare {defaults.prepare:g} s, deploy {defaults.deploy:g} s, "
-        f"join {defaults.join:g} s. Give your own with --scenario.",
+        "assumed": f"Durations are assumed, not measured: prepare {defaults.prepare:g} s, "
+        f"deploy {defaults.deploy:g} s, join {defaults.join:g} s. Give your own with --scenario.",
         "scenario": "Durations are the scenario's, where it gives them.",
         "learnt": "Durations are learnt from this site's earlier runs.",
     }[report["durations"]]

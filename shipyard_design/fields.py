@@ -1,11 +1,12 @@
 """Reads typed values out of a document, and notes what is wrong instead of stopping at it."""
 
 from collections.abc import Collection
-from typing import Any
+from typing import Any, Self
 
+from deployment_strategies.wording import near_miss
 from shipyard_design.documents import Document
 from shipyard_design.paths import spell
-from shipyard_design.problems import Level, Problem, suggestion
+from shipyard_design.problems import Level, Problem
 
 _ABSENT: Any = object()
 _KINDS = {
@@ -27,7 +28,9 @@ def kind_of(value: Any) -> str:
 
 
 def hint(word: str, known: Collection[str], problems: Collection[Problem]) -> str:
-    return suggestion(word, known) if len(problems) < _MAX_HINTS else ""
+    """The end of a message that offers a near miss, or nothing."""
+    near = near_miss(word, known) if len(problems) < _MAX_HINTS else None
+    return f"; did you mean {near!r}?" if near else ""
 
 
 class Field:
@@ -45,20 +48,20 @@ class Field:
         self.path = path
 
     @classmethod
-    def data_of(cls, document: Document, kind: str, problems: list[Problem]) -> "Field":
+    def data_of(cls, document: Document, kind: str, problems: list[Problem]) -> Self:
         return cls(document, kind, problems, document.data, ("data",))
 
-    def __getitem__(self, key: str) -> "Field":
+    def __getitem__(self, key: str) -> Self:
         return self._at(self.value.get(key, _ABSENT) if type(self.value) is dict else _ABSENT, key)
 
-    def _at(self, value: Any, *steps: str | int) -> "Field":
-        return Field(self.document, self.kind, self.problems, value, self.path + steps)
+    def _at(self, value: Any, *steps: str | int) -> Self:
+        return type(self)(self.document, self.kind, self.problems, value, self.path + steps)
 
     @property
     def present(self) -> bool:
         return self.value is not _ABSENT
 
-    def nullable(self) -> "Field":
+    def nullable(self) -> Self:
         """The same field, with null taken as absent."""
         return self._at(_ABSENT) if self.value is None else self
 
@@ -95,7 +98,7 @@ class Field:
                 self[key].report("is required")
         return found
 
-    def items(self) -> list["Field"]:
+    def items(self) -> list[Self]:
         return [self._at(value, index) for index, value in enumerate(self.value)] if self._is(list, "a list") else []
 
     def text(self) -> str | None:

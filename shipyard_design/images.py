@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from deployment_strategies.nodes import Node
+from deployment_strategies.wording import listing
 from shipyard_design import cloud_init
 from shipyard_design.documents import HOST_PROFILE, Document
 from shipyard_design.fields import Field
 from shipyard_design.policy import POLICY
-from shipyard_design.problems import DesignError, Problem, some_of
+from shipyard_design.problems import DesignError, Problem
 from shipyard_design.rendering import Rendered
 
 SCHEMA = "shipyard/NodeImage/v1"
@@ -126,7 +127,7 @@ def _unfilled(image: NodeImage, nodes: list[Node], gates: set[str]) -> Iterator[
             if use.gate not in gates:
                 yield _placeholder_problem(image, use, "names no wait condition of the rollout policy")
         elif lacking := [node.name for node in nodes if cloud_init.node_value(node, use.name) is None]:
-            yield _placeholder_problem(image, use, f"has no value for {some_of(lacking)}")
+            yield _placeholder_problem(image, use, f"has no value for {listing(lacking)}")
 
 
 def _placeholder_problem(image: NodeImage, use: cloud_init.Use, fault: str) -> Problem:

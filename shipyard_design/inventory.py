@@ -5,12 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from deployment_strategies.nodes import Bmc, Node
+from deployment_strategies.wording import listing
 from shipyard_design import limits
 from shipyard_design.documents import HOST_PROFILE, NODE, Document
 from shipyard_design.draft import Draft
 from shipyard_design.fields import Field
 from shipyard_design.ordering import dependencies_first, spell_cycle
-from shipyard_design.problems import DesignError, Level, some_of
+from shipyard_design.problems import DesignError, Level
 
 _KIND = "InvalidInventory"
 
@@ -150,5 +151,5 @@ def _warn_of_shared_bmcs(nodes: Mapping[str, Node], draft: Draft) -> None:
             users[bmc.address, *sorted(bmc.settings.items())].append(document)
     for first, *others in users.values():
         if others:
-            message = f"has the same BMC address as {some_of([other.name for other in others])}"
+            message = f"has the same BMC address as {listing([other.name for other in others])}"
             draft.problems.append(first.problem("SharedBmcAddress", message, "data", "addressing", level=Level.WARNING))

@@ -1,7 +1,6 @@
 """What is wrong with a design, and where."""
 
-import difflib
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -45,15 +44,3 @@ def has_errors(problems: Iterable[Problem]) -> bool:
 def in_reading_order(problems: Iterable[Problem]) -> tuple[Problem, ...]:
     """By file and line, each problem once."""
     return tuple(sorted(dict.fromkeys(problems), key=lambda problem: (problem.file or "", problem.line or 0)))
-
-
-def suggestion(word: str, known: Collection[str]) -> str:
-    """The end of a message that offers a near miss, or nothing."""
-    # Comparing is slow, and among thousands of like names the nearest is no better than a guess.
-    near = difflib.get_close_matches(word[:100], known, n=1, cutoff=0.7) if len(known) <= 300 else []
-    return f"; did you mean {near[0]!r}?" if near else ""
-
-
-def some_of(names: Collection[str], shown: int = 10) -> str:
-    listed = ", ".join(list(names)[:shown])
-    return listed if len(names) <= shown else f"{listed} and {len(names) - shown:,} more"

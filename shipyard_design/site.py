@@ -9,6 +9,7 @@ from deployment_strategies.configuration import Configuration
 from deployment_strategies.groups import ALL_NODES, Group
 from deployment_strategies.nodes import Node
 from deployment_strategies.policy import Policy, Stack
+from deployment_strategies.wording import counted
 from shipyard_design import charts, parsing, strategy
 from shipyard_design.configuration import find_configuration, read_configuration, read_manifests
 from shipyard_design.documents import SECRET_SCHEMAS, Document
@@ -37,6 +38,12 @@ class Site:
     genesis_host: str | None
     version: Mapping[str, Any]  # the data of the deployment-version document
     notices: tuple[Problem, ...]  # warnings and infos
+    document_count: int  # as written, with the abstract and the replaced ones
+
+    @property
+    def sizes(self) -> str:
+        counts = {"document": self.document_count, "node": len(self.nodes), "group": len(self.groups)}
+        return ", ".join(counted(count, noun) for noun, count in counts.items())
 
 
 def load_site(documents: Sequence[Document], tolerate: Collection[str] = frozenset()) -> Site:
@@ -71,6 +78,7 @@ def _load(parsed: parsing.Parsed, tolerate: Collection[str]) -> Site:
     version = draft.rendered.find("pegleg/DeploymentData/v1", "deployment-version")
     return Site(
         rendered=draft.rendered,
+        document_count=len(parsed.documents),
         configuration=configuration,
         groups=groups or (),
         members=members,

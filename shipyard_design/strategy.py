@@ -5,10 +5,11 @@ from dataclasses import fields
 
 from deployment_strategies.groups import Criteria, Group, NodeIndex, Selector
 from deployment_strategies.nodes import Node
+from deployment_strategies.wording import listing
 from shipyard_design import limits
 from shipyard_design.fields import Field
 from shipyard_design.ordering import dependencies_first, spell_cycle
-from shipyard_design.problems import DesignError, Level, some_of
+from shipyard_design.problems import DesignError, Level
 
 STRATEGY = "shipyard/DeploymentStrategy/v1"
 UNREACHABLE_MINIMUM = "UnreachableMinimum"
@@ -90,7 +91,7 @@ def find_members(data: Field, groups: Groups, nodes: Mapping[str, Node]) -> dict
     _check_selectors(data, groups, nodes, index)
     members = {group.name: index.members(group) for group, _ in groups}
     if idle := sorted(nodes.keys() - set().union(*members.values())):
-        message = f"leave {len(idle):,} of the nodes in no group, never to be deployed: {some_of(idle)}"
+        message = f"leave {len(idle):,} of the nodes in no group, never to be deployed: {listing(idle)}"
         data["groups"].report(message, "NodesInNoGroup", Level.WARNING)
     for group, entry in groups:
         minimum, size = group.criteria.minimum_successful_nodes or 0, len(members[group.name])
@@ -111,7 +112,7 @@ def _check_selectors(data: Field, groups: Groups, nodes: Mapping[str, Node], ind
             count = len(index.matching(selector))
             selected += count
             if unknown := [name for name in selector.node_names if name not in nodes]:
-                message = f"of group {group.name!r} has names that are not nodes of the site: {some_of(unknown)}"
+                message = f"of group {group.name!r} has names that are not nodes of the site: {listing(unknown)}"
                 field["node_names"].report(message + field.hint(unknown[0], nodes), "UnknownNodeName", Level.WARNING)
             elif not count:
                 field.report(f"of group {group.name!r} matches no node", "SelectorMatchesNothing", Level.WARNING)

@@ -1,12 +1,11 @@
 """An action's parameters, and the scope that they give it. The CLI sends every value as a string."""
 
-import difflib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 from deployment_strategies.scope import Override, Scope
-from deployment_strategies.wording import listing
+from deployment_strategies.wording import listing, near_miss
 from shipyard_design.site import Site
 from shipyard_runtime.catalog import ACTIONS
 from shipyard_runtime.errors import Invalid
@@ -58,10 +57,10 @@ def read_parameters(action: str, given: Mapping[str, Any]) -> Parameters:
 
 def _names(given: Mapping[str, Any], key: str) -> tuple[str, ...]:
     value = given.get(key)
-    words = value.split(",") if isinstance(value, str) else value
-    if isinstance(words, list) and all(isinstance(word, str) for word in words):
-        if names := tuple(dict.fromkeys(filter(None, map(str.strip, words)))):
-            return names
+    words: Any = value.split(",") if isinstance(value, str) else value
+    is_text = isinstance(words, list) and all(isinstance(word, str) for word in words)
+    if is_text and (names := tuple(dict.fromkeys(filter(None, map(str.strip, words))))):
+        return names
     raise Invalid(
         f"Invalid {key} parameter", f"{key} must name at least one, as a list or as names with commas between"
     )
@@ -69,8 +68,8 @@ def _names(given: Mapping[str, Any], key: str) -> tuple[str, ...]:
 
 def refuse_unknown(subject: str, noun: str, names: Collection[str], known: Collection[str]) -> None:
     if unknown := [name for name in names if name not in known]:
-        near = difflib.get_close_matches(unknown[0], known, n=1)
-        hint = f"Did you mean {near[0]}?" if near else f"There are: {listing(known) or 'none'}"
+        near = near_miss(unknown[0], known)
+        hint = f"Did you mean {near}?" if near else f"There are: {listing(known) or 'none'}"
         raise Invalid(f"Invalid {subject}", f"There is no {noun} {listing(unknown)}. {hint}")
 
 

@@ -44,7 +44,7 @@ class History:
         query = sa.select(tables.actions).where(*conditions).order_by(ACTIONS.id.desc()).limit(1)
         return next(iter(self._actions(query)), None)
 
-    def _rows(self, query: sa.Select[Any]) -> list[dict[str, Any]]:
+    def _rows(self, query: sa.Executable) -> list[dict[str, Any]]:
         with self._database.reading() as connection:
             return [dict(row) for row in connection.execute(query).mappings()]
 

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 
 from deployment_strategies.nodes import Node
 from deployment_strategies.protocols.validator import Finding
+from deployment_strategies.wording import listing
 from shipyard_backends.ironic import enrollment
 from shipyard_backends.ironic.work import NO_IMAGE
 from shipyard_design.documents import NODE
 from shipyard_design.images import load_images
-from shipyard_design.problems import DesignError, Level, some_of
+from shipyard_design.problems import DesignError, Level
 from shipyard_design.rendering import Rendered
 
 SOURCE = "Ironic"
@@ -30,7 +31,7 @@ def findings(rendered: Rendered, nodes: Sequence[Node]) -> list[Finding]:
             affected[remark].append(node.name)
         owners.add(node.name, enrollment.driver_info(node), [enrollment.mac_of(node)])
     return [
-        Finding(f"{some_of(names)}: {text}", level, SOURCE, kind, documents=tuple((NODE, name) for name in names))
+        Finding(f"{listing(names)}: {text}", level, SOURCE, kind, documents=tuple((NODE, name) for name in names))
         for (level, kind, text), names in affected.items()
     ]
 

@@ -1,6 +1,5 @@
 """What the simulated site does. Every duration is in seconds, and every default is assumed, not measured."""
 
-import difflib
 from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Literal
@@ -9,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 
 from deployment_strategies.errors import ShipyardError
 from deployment_strategies.protocols.cluster import Owner
+from deployment_strategies.wording import near_miss
 from shipyard_backends import yaml_models
 
 Seconds = Annotated[float, Field(ge=0, le=1e9)]
@@ -81,8 +81,8 @@ class Scenario(Part):
 
     def check_names(self, inventory: Collection[str], place: object) -> None:
         if unknown := [name for name in self.nodes if name not in inventory]:
-            near = difflib.get_close_matches(unknown[0], inventory, n=1)
-            hint = f" (did you mean {near[0]}?)" if near else ""
+            near = near_miss(unknown[0], inventory)
+            hint = f" (did you mean {near}?)" if near else ""
             raise ShipyardError(f"{place}: the site has no node {unknown[0]}{hint}")
 
 

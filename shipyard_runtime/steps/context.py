@@ -134,8 +134,12 @@ class StepContext:
                 values[gate.name] = {"url": url, "curl": gates.curl_line(url, node), "data": inbox.data(gate.name)}
         return values
 
-    def within(self, parameter: str, seconds: int, call: Callable[[float], T], what: str = "") -> T:
-        """Make a call that is safe to repeat, riding out outages. It is given the time left, which a restart keeps."""
+    def within(self, parameter: str, seconds: int, call: Callable[[], T], what: str = "") -> T:
+        """Make a call that is safe to repeat, riding out outages until a deadline that a restart keeps."""
+        return self.with_time_left(parameter, seconds, lambda _: call(), what)
+
+    def with_time_left(self, parameter: str, seconds: int, call: Callable[[float], T], what: str = "") -> T:
+        """As `within`, for a call that blocks and takes a timeout."""
         clock, ledger, name = self.backends.clock, Ledger(self.journal), f"{self.step}/{parameter}/{what}"
         deadline = self.journal.load(StepDeadline).get(name) or StepDeadline(name, clock.now() + seconds)
         ledger.keep(deadline)

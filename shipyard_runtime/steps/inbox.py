@@ -47,7 +47,7 @@ class ActionInbox:
         return self._counting(gate)
 
     def _counting(self, gate: str) -> list[Answer]:
-        """An earlier action's success counts, as a completed WaitCondition does in Heat, unless a reinstall voids it."""
+        """An earlier action's success counts, like a completed WaitCondition in Heat, unless a reinstall voids it."""
         void_senders, void_gates = self._voided
         return [
             answer

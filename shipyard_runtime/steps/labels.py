@@ -1,6 +1,7 @@
 """The step that brings nodes' Kubernetes labels into line with the site's documents."""
 
 from collections.abc import Mapping
+from functools import partial
 
 from deployment_strategies.protocols.cluster import Cluster, ClusterNode
 from deployment_strategies.protocols.provisioner import Operation
@@ -19,12 +20,12 @@ def relabel_nodes(context: StepContext) -> None:
     cluster = context.world.cluster
     assert cluster is not None  # Preflight has seen to it.
     timeout = context.configuration.physical_provisioner.relabel_nodes_timeout
-    changes = context.within("relabel_nodes_timeout", timeout, lambda _: _safe_changes(context, cluster))
+    changes = context.within("relabel_nodes_timeout", timeout, lambda: _safe_changes(context, cluster))
     if not changes:
         context.tell("Every label is as the documents say")
     elif not context.backends.provisioner.traits.relabels:
         for name, change in changes.items():
-            context.within("relabel_nodes_timeout", timeout, lambda _, n=name, c=change: cluster.set_labels(n, c))  # type: ignore[misc]
+            context.within("relabel_nodes_timeout", timeout, partial(cluster.set_labels, name, change))
     elif failures := run_plain_jobs(
         context.action.id, Operation.RELABEL, sorted(changes), context.scope, context.world, context.journal
     ):

@@ -74,7 +74,7 @@ def check_targets(context: StepContext) -> None:
     protected = dict.fromkeys(hosts, "it runs this engine") | checks.genesis(context.site.genesis_host)
     timeout = scope.configuration.physical_provisioner.verify_timeout
     found = context.within(
-        "verify_timeout", timeout, lambda _: checks.blockers(scope, context.world, targets, protected, withdrawals)
+        "verify_timeout", timeout, lambda: checks.blockers(scope, context.world, targets, protected, withdrawals)
     )
     for blocker in found[:NOTED_FAILURES]:
         context.note("Blocker", blocker)

@@ -20,7 +20,7 @@ def preflight(context: StepContext) -> None:
     troubles = []
     for name, check in context.backends.checks(context.needs, status[1]).items():
         try:
-            answer = context.within(*(status if name == Need.SOFTWARE else verify), lambda _, call=check: call(), name)  # type: ignore[misc]
+            answer = context.within(*(status if name == Need.SOFTWARE else verify), check, name)
         except BackendError as error:
             if waivable and name == Need.PROVISIONER and isinstance(error, Unavailable):
                 context.journal.save([Waiver(name)], (), ())
@@ -35,13 +35,10 @@ def preflight(context: StepContext) -> None:
 
 def validate_design(context: StepContext) -> None:
     site = context.site
-    context.tell(
-        f"Revision {context.action.revision_id} has {counted(len(site.rendered.documents), 'document')}, "
-        f"{counted(len(site.nodes), 'node')} and {counted(len(site.groups), 'group')}"
-    )
+    context.tell(f"Revision {context.action.revision_id}: {site.sizes}")
     timeout = site.configuration.armada.validate_design_timeout
     findings = context.within(
-        "validate_design_timeout", timeout, lambda _: ask_backends(context.backends, site, context.needs)
+        "validate_design_timeout", timeout, lambda: ask_backends(context.backends, site, context.needs)
     )
     remarks = [f"{notice.level}: {notice}" for notice in site.notices if notice.level is not Level.INFO]
     remarks += [f"{each.level}: {each.source}: {each.message}" for each in findings if each.level != Level.INFO]
@@ -76,7 +73,7 @@ def verify_nodes_exist(context: StepContext) -> None:
     context.require(Need.PROVISIONER)
     provisioner = context.backends.provisioner
     timeout = context.configuration.physical_provisioner.verify_timeout
-    machines = context.within("verify_timeout", timeout, lambda _: provisioner.machines())
+    machines = context.within("verify_timeout", timeout, provisioner.machines)
     context.tell(f"The provisioner knows {counted(len(machines), 'machine')}")
     if not machines and not context.parameters.continue_on_fail:
         raise StepFailed(

@@ -1,5 +1,7 @@
 """The steps that apply and test the site's charts."""
 
+from functools import partial
+
 from deployment_strategies.rollout import pass_software_gates
 from deployment_strategies.wording import counted, listing
 from deployment_strategies.world import Surroundings
@@ -13,13 +15,11 @@ def apply_software(context: StepContext) -> None:
     updating = context.action.name in ("update_software", "rollback_site")
     manifest = (updating and armada.update_manifest) or armada.manifest
     context.tell(f"Applying manifest {manifest}")
-    applied = context.within(
-        "post_apply_timeout", armada.post_apply_timeout, lambda left: software.apply(manifest, left)
-    )
+    applied = context.with_time_left("post_apply_timeout", armada.post_apply_timeout, partial(software.apply, manifest))
     for verb, releases in ("Installed", applied.installed), ("Upgraded", applied.upgraded):
         if releases:
             context.tell(f"{verb}: {', '.join(map(str, releases))}")
-    found = context.within("get_releases_timeout", armada.get_releases_timeout, software.releases)
+    found = context.with_time_left("get_releases_timeout", armada.get_releases_timeout, software.releases)
     summary = (
         f"{len(applied.installed)} installed, {len(applied.upgraded)} upgraded, {counted(len(found), 'release')} in all"
     )
@@ -38,7 +38,7 @@ def after_software(context: StepContext) -> None:
 def test_releases(context: StepContext) -> None:
     context.require(Need.SOFTWARE)
     armada, software, wanted = context.configuration.armada, context.backends.software, context.parameters.release
-    found = context.within("get_releases_timeout", armada.get_releases_timeout, software.releases)
+    found = context.with_time_left("get_releases_timeout", armada.get_releases_timeout, software.releases)
     releases = [release for release in found if wanted in (None, release.name, str(release))]
     if wanted and not releases:
         raise StepFailed(f"there is no release {wanted}. There are: {listing([each.name for each in found]) or 'none'}")
@@ -47,8 +47,8 @@ def test_releases(context: StepContext) -> None:
     failures = []
     for release in releases:
         failed = context.within(
-            "post_apply_timeout", armada.post_apply_timeout, lambda _, r=release: software.test([r]), str(release)
-        )  # type: ignore[misc]
+            "post_apply_timeout", armada.post_apply_timeout, partial(software.test, [release]), str(release)
+        )
         context.tell(f"{release}: {failed.get(release, 'passed')}")
         failures += [f"{release}: {why}" for why in failed.values()]
     if failures:

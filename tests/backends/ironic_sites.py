@@ -6,14 +6,9 @@ from deployment_strategies.groups import ALL_NODES
 from shipyard_design.parsing import parse_stream
 from shipyard_design.rendering import render
 from shipyard_design.site import load_site
+from tests.design.building import document
 
 IMAGE = {"url": "https://images.example/os.qcow2", "checksum": "a" * 64}
-
-
-def document(schema, name, data):
-    layering = {"abstract": False, "layer": "site"}
-    metadata = {"schema": "metadata/Document/v1", "name": name, "layeringDefinition": layering}
-    return {"schema": schema, "metadata": {**metadata, "storagePolicy": "cleartext"}, "data": data}
 
 
 def node_document(name, profile="good", **data):

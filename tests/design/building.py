@@ -26,6 +26,10 @@ def doc(name, data, schema=WIDGET, layer="site", parent=None, actions=(("merge",
     return {"schema": schema, "metadata": {"schema": "metadata/Document/v1", **metadata}, "data": data}
 
 
+def document(schema, name, data):
+    return doc(name, data, schema)
+
+
 def take(name, path, dest, schema=WIDGET, **src):
     dest = {"path": dest} if isinstance(dest, str) else dest
     return {"src": {"schema": schema, "name": name, "path": path, **src}, "dest": dest}

@@ -4,17 +4,13 @@ import yaml
 
 from shipyard_design.parsing import parse_stream
 from shipyard_design.rendering import render
+from tests.design.building import document
 
 LAYERING_POLICY = {
     "schema": "deckhand/LayeringPolicy/v1",
     "metadata": {"schema": "metadata/Control/v1", "name": "layering-policy"},
     "data": {"layerOrder": ["site"]},
 }
-
-
-def document(schema, name, data):
-    layering = {"layeringDefinition": {"layer": "site"}, "storagePolicy": "cleartext"}
-    return {"schema": schema, "metadata": {"schema": "metadata/Document/v1", "name": name, **layering}, "data": data}
 
 
 def chart(name, location="charts", version="v2", **data):

@@ -8,7 +8,8 @@ from deployment_strategies.nodes import Node
 from shipyard_design.cloud_init import MissingValue
 from shipyard_design.images import check_images, load_images
 from shipyard_design.problems import DesignError
-from tests.backends.ironic_sites import IMAGE, document, image_document, node_document, rendered_of, site_of
+from tests.backends.ironic_sites import IMAGE, image_document, node_document, rendered_of, site_of
+from tests.design.building import document
 
 NODE = Node("n1", "rack1", ("a", "b"), {"x.io/z": "1", "k": "2"}, ("gpu", "compute"), {"oam": "192.0.2.1"})
 SURROUNDINGS = [

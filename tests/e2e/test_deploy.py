@@ -10,7 +10,7 @@ import pytest
 import requests
 import yaml
 
-from shipyard_runtime.catalog import ACTIONS
+from shipyard_runtime.catalog import ACTIONS, ROLLOUT_STEPS
 from tests.conftest import ROOT
 from tests.stack import Standalone, shipyard
 from tests.support import wait_until
@@ -75,6 +75,8 @@ def test_each_dag_has_its_actions_steps_in_order_each_with_a_doc(stack, name):
         step: list(steps[index + 1 : index + 2]) for index, step in enumerate(steps)
     }
     assert all(task["doc_md"] for task in tasks.values())
+    strategic = {step for step, task in tasks.items() if task["operator_name"] == "StrategyOperator"}
+    assert strategic == ROLLOUT_STEPS.intersection(steps)
 
 
 def test_a_run_started_in_airflow_does_nothing(stack):

@@ -22,10 +22,10 @@ def stack(tmp_path_factory):
 
 
 def kill_task(stack):
-    # The process that runs a task is the only one that leads a process group but not a session.
+    # The scheduler's workers fork a process for each task, and that of an earlier step may linger.
     scheduler = psutil.Process(stack.servers()["scheduler"])
-    (task,) = [each for each in scheduler.children(recursive=True) if os.getpgid(each.pid) == each.pid]
-    task.kill()
+    tasks = set(scheduler.children(recursive=True)) - set(scheduler.children())
+    max(tasks, key=psutil.Process.create_time).kill()
 
 
 def test_every_kill_is_survived_and_each_node_is_worked_on_once(stack):

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import requests
 
-from tests.backends.ironic_sites import document
+from tests.design.building import document
 from tests.support import free_port, peer_program, running, wait_until
 
 IMAGE = bytes(1024 * 1024)

@@ -3,7 +3,8 @@
 import contextlib
 import threading
 
-from tests.backends.ironic_sites import document, node_document
+from tests.backends.ironic_sites import node_document
+from tests.design.building import document
 from tests.design.chart_documents import LAYERING_POLICY
 
 QUICK = {

@@ -13,7 +13,8 @@ from shipyard_backends.helm import Helm, control, records
 from shipyard_backends.kubernetes import api
 from shipyard_backends.settings import HelmSettings
 from tests.backends.test_helm_sources import commit, serving
-from tests.design.chart_documents import chart, document, group, site, write_chart
+from tests.design.building import document
+from tests.design.chart_documents import chart, group, site, write_chart
 from tests.peers.kube import CONTAINERS, kube_cluster
 from tests.support import peer_program, running, wait_until
 

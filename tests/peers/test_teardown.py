@@ -9,12 +9,13 @@ import pytest
 from shipyard_backends.etcd import EtcdCluster
 from shipyard_backends.ironic import Ironic
 from shipyard_backends.kubernetes import Kubernetes, api
+from tests.design.building import document
 from tests.peers import real_site
 from tests.peers.chart import service_account_settings
 from tests.peers.etcd import etcd_cluster
 from tests.peers.ironic import ironic
 from tests.peers.kube import kube_cluster
-from tests.runtime.engine_room import EngineRoom, document, failure, states
+from tests.runtime.engine_room import EngineRoom, failure, states
 from tests.strategies.sites import Killed
 
 # One address is a prefix of the others.

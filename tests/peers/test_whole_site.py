@@ -6,7 +6,8 @@ import subprocess
 import yaml
 
 from shipyard_backends.kubernetes import Kubernetes, api
-from tests.design.chart_documents import chart, document, group, write_chart
+from tests.design.building import document
+from tests.design.chart_documents import chart, group, write_chart
 from tests.peers import real_site
 from tests.peers.heat import heat
 from tests.peers.ironic import ironic

@@ -18,6 +18,7 @@ from shipyard_runtime.steps.runner import run_step
 from shipyard_store import revisions, schema
 from shipyard_store.sealing import new_key
 from tests.conftest import ROOT
+from tests.design.building import document
 
 EXAMPLE = [
     document
@@ -25,12 +26,6 @@ EXAMPLE = [
     for document in yaml.safe_load_all(path.read_text())
     if document
 ]
-
-
-def document(schema_name, name, data):
-    layering = {"layer": "site", "abstract": False}
-    metadata = {"schema": "metadata/Document/v1", "name": name, "storagePolicy": "cleartext"}
-    return {"schema": schema_name, "metadata": metadata | {"layeringDefinition": layering}, "data": data}
 
 
 def example(policy=None, extra=(), edit=None, **sections):

@@ -8,7 +8,8 @@ from deployment_strategies.configuration import Configuration
 from deployment_strategies.errors import Unavailable
 from shipyard_backends.simulator.software import SimulatedSoftware
 from shipyard_runtime.steps import site
-from tests.runtime.engine_room import document, example, failure
+from tests.design.building import document
+from tests.runtime.engine_room import example, failure
 
 ONE_GROUP = document(
     "shipyard/DeploymentStrategy/v1",

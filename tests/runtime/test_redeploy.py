@@ -2,7 +2,8 @@ import pytest
 
 from shipyard_runtime import actions
 from shipyard_runtime.errors import Conflict, Invalid
-from tests.runtime.engine_room import document, example, failure, states
+from tests.design.building import document
+from tests.runtime.engine_room import example, failure, states
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ from benchmarks.sites import write_sites
 from tests.conftest import ROOT
 from tests.stack import Standalone
 
-PARTS = ("local", "api", "scale", "airflow")
+PARTS = ("local", "api", "scale", "airflow", "resume")
 
 
 @click.command()
@@ -44,9 +44,12 @@ def main(parts: tuple[str, ...], seed: int, reference: Path) -> None:
                 served.history(stack)
         if "scale" in parts:
             _scale(folder, sites)
+        (folder / "small").mkdir()
+        shutil.copy(sites["10 nodes"], folder / "small")
         if "airflow" in parts:
-            (folder / "small").mkdir()
-            airflow_itself.compare(folder, Path(shutil.copy(sites["10 nodes"], folder / "small")))
+            airflow_itself.compare(folder, folder / "small")
+        if "resume" in parts:
+            airflow_itself.resume(folder, folder / "small")
 
 
 def _scale(folder: Path, sites: dict[str, Path]) -> None:

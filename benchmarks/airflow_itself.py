@@ -10,7 +10,8 @@ from pathlib import Path
 
 import requests
 
-from benchmarks.measuring import SHIPYARD, Cost, call, heading, row
+from benchmarks.measuring import SHIPYARD, call, heading, row
+from deployment_strategies.errors import Refused
 from shipyard_runtime.airflow_client import AirflowClient
 from shipyard_runtime.catalog import ACTIONS
 from shipyard_runtime.settings import AirflowSettings
@@ -19,28 +20,35 @@ from shipyard_runtime.stack.sessions import kill_sessions
 from tests.stack import Standalone
 from tests.support import free_port, running, wait_until
 
-NO_OP_DAG = f"""
+DAGS = f"""
+import pathlib, time
 from airflow.sdk import DAG, BaseOperator, chain
 
 class NoOp(BaseOperator):
     def execute(self, context):
         pass
 
+class Long(BaseOperator):
+    def execute(self, context):
+        pathlib.Path(__file__).with_name(f"try{{context['ti'].try_number}}").touch()
+        time.sleep(3600)
+
 with DAG("no_op", schedule=None, is_paused_upon_creation=False):
     chain(*(NoOp(task_id=f"step{{number}}") for number in range({len(ACTIONS["deploy_site"].steps)})))
+
+with DAG("long", schedule=None, is_paused_upon_creation=False):
+    Long(task_id="long", retries=1, retry_delay=2)
 """
-# Airflow's default for task_instance_heartbeat_timeout: until then it does not notice that a task has died.
-DEFAULT_RESUME = Cost(300)
 
 
 @contextlib.contextmanager
 def _airflow(folder: Path, tuned: bool) -> Iterator[AirflowClient]:
-    """With one DAG of no-op tasks: `airflow standalone`, or the embedded stack's own servers and settings."""
+    """With the DAGs above: `airflow standalone`, or the embedded stack's own servers and settings."""
     home = Home(folder)
     state = home.stored_state() or State(simulated=False, airflow_port=free_port())
     home.save(state, None)
     (folder / "dags").mkdir(exist_ok=True)
-    (folder / "dags/no_op.py").write_text(NO_OP_DAG)
+    (folder / "dags/plain.py").write_text(DAGS)
     env = home.environment(state)
     bundles = json.loads(env["AIRFLOW__DAG_PROCESSOR__DAG_BUNDLE_CONFIG_LIST"])
     bundles[0]["kwargs"]["path"] = str(folder / "dags")
@@ -94,26 +102,41 @@ def compare(folder: Path, site: Path) -> None:
     with _airflow(folder / "tuned", tuned=True) as client:
         no_op = call(lambda: _run_no_op(client), repeats=3)
     with stack:
-        stack.commit(site.parent)
+        stack.commit(site)
 
         def deploy() -> None:
             action_id = stack.start_action("deploy_site")
             wait_until(lambda: stack.rollout(action_id)["result"] == "success", "the action")
 
         first = call(deploy)
-        row("`deploy_site` on instant hardware, first", first, "as many no-op tasks", no_op, 1.5)
+        row("`deploy_site` on instant hardware", first, "as many no-op tasks", no_op, 1.5)
+
+
+def resume(folder: Path, site: Path) -> None:
+    """From the restart after `kill -9` of every process to the start of the task's next try."""
+    heading("Resuming")
     with Standalone(folder / "killed", "--simulate", "--speed", 10) as stack:
-        stack.commit(site.parent)
+        stack.commit(site)
         step = f"/actions/{stack.start_action('deploy_site')}/steps/deploy_nodes"
         wait_until(lambda: stack.requested("prepare"), "the rollout")
         stack.kill()
-        resumed = call(
-            lambda: stack.start() and wait_until(lambda: stack.get(step)["try_number"] > 1, "a new try", 400)
-        )
-        row(
-            "resuming after `kill -9` of the stack",
-            resumed,
-            "Airflow's default heartbeat timeout",
-            DEFAULT_RESUME,
-            1 / 8,
-        )
+        ours = call(lambda: stack.start() and wait_until(lambda: stack.get(step)["try_number"] > 1, "a new try", 900))
+
+    plain = folder / "plain"
+    with _airflow(plain, tuned=False) as client:
+        wait_until(lambda: _is_loaded(client, "long"), "the DAG", 300)
+        client.trigger("long", "run")
+        wait_until((plain / "dags/try1").exists, "the task", 300)
+
+    def restart() -> None:
+        with _airflow(plain, tuned=False):
+            wait_until((plain / "dags/try2").exists, "a new try", 900)
+
+    row("after `kill -9` of the stack", ours, "`airflow standalone`", call(restart), 1 / 8)
+
+
+def _is_loaded(client: AirflowClient, dag_id: str) -> bool:
+    with contextlib.suppress(Refused):
+        client.check_dag(dag_id)
+        return True
+    return False

@@ -3,13 +3,17 @@
 import json
 import runpy
 import statistics
+from dataclasses import replace
 from pathlib import Path
+from unittest import mock
 
 from benchmarks.measuring import PARSE, SHIPYARD, Cost, command, heading, python, row
+from deployment_strategies.policy import Policy
+from deployment_strategies.rollout import Rollout
 from shipyard_backends.simulator.scenario import Scenario
 from shipyard_design.site import load_paths
 from shipyard_runtime.parameters import Parameters, scope_of
-from shipyard_runtime.prediction import predict
+from shipyard_runtime.prediction import MemoryJournal, predict, simulated_world
 
 LOAD = (
     "import sys, pathlib; from shipyard_design.site import load_paths; site = load_paths([pathlib.Path(sys.argv[1])])"
@@ -30,6 +34,9 @@ def rollouts(cases_folder: Path, folder: Path) -> None:
             for limits in ({}, {"max_tasks": 1, "max_nodes": 64})
         )
         row(case["name"], free, "critical path", Cost(case["critical_path_s"]), 1.03)
+        ahead = predict(replace(scope, policy=Policy(prepare_ahead=True)), Scenario(**case["scenario"]))["makespan_s"]
+        bound = Cost(case["critical_path_prepare_ahead_s"])
+        row(f"{case['name']}, with `prepare_ahead`", Cost(ahead), "its critical path", bound, 1.03)
         row(f"{case['name']}, with Drydock's limits", drydock, "Airship", Cost(case["shipyard_makespan_s"]), 1)
         ours.append(free.seconds)
         airships.append(case["shipyard_makespan_s"])
@@ -40,6 +47,16 @@ def rollouts(cases_folder: Path, folder: Path) -> None:
         Cost(statistics.geometric_mean(airships)),
         0.5,
     )
+
+
+def backend_calls(path: Path) -> int:
+    """Those that the engine makes to the provisioner and to Kubernetes in one rollout."""
+    scope = scope_of("deploy_site", Parameters(), load_paths([path]))
+    world, _ = simulated_world(scope, Scenario())
+    provisioner = mock.Mock(wraps=world.provisioner, traits=world.provisioner.traits)
+    cluster = mock.Mock(wraps=world.cluster)
+    Rollout("bench", scope, replace(world, provisioner=provisioner, cluster=cluster), MemoryJournal()).run()
+    return len(provisioner.method_calls) + len(cluster.method_calls)
 
 
 def documents(sites: dict[str, Path]) -> None:

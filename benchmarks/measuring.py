@@ -63,7 +63,6 @@ def row(work: str, cost: Cost, against: str, baseline: Cost, at_most: float | No
     target = "" if at_most is None else f"at most {at_most:g}" + (" MISSED" if ratio > at_most else "")
     memory = f"{cost.megabytes:.0f}" if cost.megabytes else ""
     ours, theirs = (
-        f"{each.seconds:.3g} {unit}" if each.seconds < 100 else f"{each.seconds:.0f} {unit}"
-        for each in (cost, baseline)
+        f"{each.seconds:{'.3g' if each.seconds < 100 else '.0f'}} {unit}".strip() for each in (cost, baseline)
     )
     print(f"| {work} | {ours} | {against}, {theirs} | {ratio:.2f} | {target} | {memory} |", flush=True)

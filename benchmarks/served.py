@@ -11,6 +11,7 @@ from pathlib import Path
 import psutil
 import requests
 
+from benchmarks.local import backend_calls
 from benchmarks.measuring import PARSE, SHIPYARD, Cost, call, command, heading, python, row
 from shipyard_cli.client import Client
 from shipyard_runtime.runtime import Runtime
@@ -69,11 +70,10 @@ def deployment(stack: Standalone, site: Path) -> dict[str, float]:
     runtime = Runtime(load_settings(stack.home / "run/settings.yaml"))
     action = runtime.history.action(action_id)
     assert action is not None and action.succeeded
-    lines = (stack.home / "simulator/requests.jsonl").read_text().splitlines()
     return {
-        "CPU s": _cpu_seconds(stack) - cpu,
+        "CPU seconds": _cpu_seconds(stack) - cpu,
         "store writes": action.progress_version,
-        "provisioner jobs": len({line.split('"job": ')[1].split(",")[0] for line in lines}),
+        "back-end calls": backend_calls(site),
     }
 
 

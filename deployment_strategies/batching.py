@@ -17,7 +17,8 @@ def next_batch(
 ) -> tuple[Operation, list[str]] | None:
     limits = [limit for limit in (jobs.traits.max_nodes, board.scope.policy.max_parallel_nodes) if limit]
     room = min(limits, default=len(board.nodes)) - jobs.busy_nodes
-    if room <= 0 or not jobs.has_free_task:
+    operations = [each for each in operations if any(board.at[stage] for stage in _ready_stages(board, each))]
+    if room <= 0 or not jobs.has_free_task or not operations:
         return None
     tallies = [*groups.at[GroupStage.RUNNING].values(), *groups.ahead.values()]
     batches = [(operation, nodes) for operation in operations if (nodes := _pick(board, tallies, operation, room))]
@@ -35,8 +36,9 @@ def _pick(board: Board, tallies: list[Tally], operation: Operation, room: int) -
         limit = tally.policy.max_parallel_nodes
         return limit is not None and tally.count(*WORKING.values()) + added[tally.name] >= limit
 
+    stages = _ready_stages(board, operation)
     for tally in tallies:
-        for name in _offered(board, tally, operation):
+        for name in _offered(board, tally, operation, stages):
             if len(picked) == room:
                 return list(picked)
             if full(tally):
@@ -47,18 +49,18 @@ def _pick(board: Board, tallies: list[Tally], operation: Operation, room: int) -
     return list(picked)
 
 
-def _offered(board: Board, tally: Tally, operation: Operation) -> Iterable[str]:
-    if operation is Operation.DESTROY:
-        return tally.at[Stage.WITHDRAWN]
-    if board.scope.purpose is Purpose.REINSTALL:
-        # A node that has been wiped is brought back, whatever has become of its group.
-        return tally.at[Stage.WIPED if operation is Operation.PREPARE else Stage.PREPARED]
-    if failed_canaries(tally):
+def _ready_stages(board: Board, operation: Operation) -> tuple[Stage, ...]:
+    if operation is not Operation.PREPARE:
+        return (Stage.WITHDRAWN if operation is Operation.DESTROY else Stage.PREPARED,)
+    return (Stage.WIPED,) if board.scope.purpose is Purpose.REINSTALL else (Stage.WIPED, Stage.NOT_STARTED)
+
+
+def _offered(board: Board, tally: Tally, operation: Operation, stages: tuple[Stage, ...]) -> Iterable[str]:
+    ready = chain.from_iterable(map(tally.at.__getitem__, stages))
+    # A node that has been wiped is brought back, whatever has become of its group.
+    if operation is Operation.DESTROY or board.scope.purpose is Purpose.REINSTALL:
+        return ready
+    if failed_canaries(tally) or (operation is Operation.DEPLOY and not tally.progress.released):
         return ()
-    if operation is Operation.PREPARE:
-        return chain(tally.at[Stage.WIPED], tally.at[Stage.NOT_STARTED])
-    if not tally.progress.released:
-        return ()
-    prepared = tally.at[Stage.PREPARED]
-    canaries = allowed_first(tally)
-    return prepared if canaries is None else [name for name in canaries if name in prepared]
+    canaries = allowed_first(tally) if operation is Operation.DEPLOY else None
+    return ready if canaries is None else [name for name in canaries if name in tally.at[Stage.PREPARED]]

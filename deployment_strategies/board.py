@@ -21,15 +21,21 @@ class Tally:
         self.members = scope.members[group.name]
         self.size = len(self.members)
         self.tolerance = group.criteria.tolerance(self.size)
+        self.max_unavailable = self.policy.max_unavailable.of(self.size)
         self.at: defaultdict[Stage, Names] = defaultdict(dict)
         self.found_down: Names = {}  # not started, yet not Ready either
 
     def count(self, *stages: Stage) -> int:
-        return sum(len(self.at[stage]) for stage in stages)
+        return sum(map(len, map(self.at.__getitem__, stages)))
 
     @property
     def unavailable(self) -> int:
-        return self.size - self.count(Stage.NOT_STARTED, Stage.DEPLOYED) + len(self.found_down)
+        return self.size - len(self.at[Stage.NOT_STARTED]) - len(self.at[Stage.DEPLOYED]) + len(self.found_down)
+
+    @property
+    def has_room(self) -> bool:
+        """Whether another node may go out of service."""
+        return self.unavailable < self.max_unavailable
 
 
 class Board:

@@ -116,7 +116,7 @@ class Sequencer:
     def _left_behind(self, tally: Tally) -> tuple[Stage, ...]:
         """The stages from which this group will move no node on."""
         if self._reinstalling:
-            spent = tally.count(Stage.FAILED) >= tally.policy.max_unavailable.of(tally.size) and not tally.found_down
+            spent = tally.count(Stage.FAILED) >= tally.max_unavailable and not tally.found_down
             return (Stage.NOT_STARTED,) if spent or doomed(tally) else ()
         if failed_canaries(tally):
             return Stage.NOT_STARTED, Stage.WIPED, Stage.PREPARED
@@ -145,7 +145,8 @@ def failed_canaries(tally: Tally) -> list[str]:
 
 
 def doomed(tally: Tally) -> bool:
-    return tally.count(Stage.FAILED) > tally.tolerance or bool(failed_canaries(tally))
+    failures = len(tally.at[Stage.FAILED])
+    return failures > tally.tolerance or bool(failures and failed_canaries(tally))
 
 
 def allowed_first(tally: Tally) -> list[str] | None:

@@ -52,10 +52,11 @@ class Teardown:
         return min(self._next_look.values(), default=math.inf)
 
     def advance(self, running: Collection[Tally], now: float, paused: bool) -> None:
+        may_begin = not paused and Stage.DRAINING in self._stages
         for tally in running:
             if doomed(tally):
                 self._call_off(tally, now)
-            elif not paused and Stage.DRAINING in self._stages:
+            elif may_begin and (tally.found_down or tally.has_room):
                 self._take_down(tally, now)
         for stage in self._stages:
             for name in list(self._board.at[stage]):
@@ -70,10 +71,10 @@ class Teardown:
     def _take_down(self, tally: Tally, now: float) -> None:
         canaries = allowed_first(tally)
         waiting = tally.at[Stage.NOT_STARTED]
-        for name in canaries or [*tally.found_down, *(waiting if _has_room(tally) else ())]:
+        for name in canaries or [*tally.found_down, *(waiting if tally.has_room else ())]:
             if name in waiting and self._may_go_down(self._board.nodes[name]):
                 self._begin_withdrawal(name, now)
-            elif not canaries and not self._board.nodes[name].found_down and not _has_room(tally):
+            elif not canaries and not self._board.nodes[name].found_down and not tally.has_room:
                 break
 
     def _begin_withdrawal(self, name: str, now: float) -> None:
@@ -88,7 +89,7 @@ class Teardown:
     def _may_go_down(self, node: NodeProgress) -> bool:
         if node.holds_etcd and not self._scope.all_or_nothing and any(map(self._is_away, self._etcd_nodes)):
             return False
-        return node.found_down or all(map(_has_room, self._board.groups_of[node.name]))
+        return node.found_down or all(tally.has_room for tally in self._board.groups_of[node.name])
 
     def _is_away(self, node: NodeProgress) -> bool:
         if node.stage is Stage.FAILED:
@@ -193,7 +194,3 @@ class Teardown:
     def _forget(self, node: NodeProgress) -> None:
         self._next_look.pop(node.name, None)
         del self._setbacks[node.name]
-
-
-def _has_room(tally: Tally) -> bool:
-    return tally.unavailable < tally.policy.max_unavailable.of(tally.size)

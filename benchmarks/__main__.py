@@ -8,13 +8,13 @@ from pathlib import Path
 
 import click
 
-from benchmarks import airflow_itself, local, served
+from benchmarks import airflow_itself, browser, local, served
 from benchmarks.measuring import Cost, heading, row
 from benchmarks.sites import write_sites
 from tests.conftest import ROOT
 from tests.stack import Standalone
 
-PARTS = ("local", "api", "scale", "airflow", "resume")
+PARTS = ("local", "api", "scale", "browser", "airflow", "resume")
 
 
 @click.command()
@@ -44,6 +44,8 @@ def main(parts: tuple[str, ...], seed: int, reference: Path) -> None:
                 served.history(stack)
         if "scale" in parts:
             _scale(folder, sites)
+        if "browser" in parts:
+            browser.compare()
         (folder / "small").mkdir()
         shutil.copy(sites["10 nodes"], folder / "small")
         if "airflow" in parts:

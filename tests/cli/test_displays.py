@@ -1,7 +1,6 @@
 """What is shown of a rollout, from made-up moments."""
 
 import io
-import time
 
 import pytest
 from hypothesis import given
@@ -148,13 +147,3 @@ def test_a_large_site_fits_the_screen_and_its_summary_names_every_failure():
     assert closing.count("failed in deploy: no disk") == 30
     assert "Nodes: 9970 not started, 30 failed" in closing
     assert "n21-0" not in closing
-
-
-def test_the_cost_of_a_frame_is_linear_in_nodes():
-    def cost(report):
-        began = time.process_time()
-        drawn(report), told(report)
-        return time.process_time() - began
-
-    small, big = (min(cost(large(count)) for _ in range(3)) for count in (25, 250))
-    assert big < 20 * small

@@ -143,11 +143,9 @@ def test_a_rollout_survives_a_killed_worker_and_a_database_restart(production):
     with redis.Redis.from_url(production.credentials["broker-url"], socket_timeout=30) as broker:
         assert broker.hlen("unacked") == 0
     busy.kill()
-    killed_at = time.monotonic()
     assert "ctl01" not in production.requested("prepare")
 
     wait_until(lambda: "ctl01" in production.requested("prepare"), "the other worker to resume", timeout=150)
-    print(f"resumed after {time.monotonic() - killed_at:.0f} s")
     production.postgresql.stop()
     assert "cmp11" not in production.requested("deploy")
     production.call("GET", action, expect=503)

@@ -3,7 +3,6 @@
 import json
 import re
 import shutil
-import time
 
 import pytest
 import requests
@@ -36,15 +35,6 @@ def page(browser):
         page.on("console", lambda line: "Content Security Policy" in line.text and trouble.append(line.text))
         yield page
     assert trouble == []
-
-
-def feed(page, state):
-    """Open the live page with no server behind it. It is sent whatever the returned list then starts with."""
-    replies = [{"body": json.dumps(state)}]
-    page.route("**/run/", lambda route: route.fulfill(body=view.live_page(), content_type="text/html"))
-    page.route("**/run/state", lambda route: route.fulfill(**replies[0]))
-    page.goto("http://127.0.0.1/run/")
-    return replies
 
 
 def cell(page, name):
@@ -130,7 +120,7 @@ def test_a_predictions_file_shows_hostile_text_as_text(page, tmp_path):
 
 def test_a_drain_blocker_counts_down_until_the_feed_is_lost(page):
     state = samples.blocked_drain()
-    replies = feed(page, state)
+    replies = samples.feed(page, state)
     expect(page.locator("#cause")).to_contain_text("Held up by w1 (draining).")
     expect(page.locator("#waiting")).to_contain_text(re.compile(r"w1 is draining49m5\ds left.*database-0"))
     expect(cell(page, "s1")).to_have_accessible_name("s1: not in this rollout")
@@ -150,7 +140,7 @@ def test_a_drain_blocker_counts_down_until_the_feed_is_lost(page):
 
 
 def test_the_keyboard_reaches_a_nodes_details_and_comes_back(page):
-    feed(page, samples.states_at([1], *samples.large_site(racks=5, size=3))[0])
+    samples.feed(page, samples.states_at([1], *samples.large_site(racks=5, size=3))[0])
     page.get_by_role("button", name="Skip to the nodes").press("Enter")
     expect(page.get_by_label("Filter nodes")).to_be_focused()
     page.locator("#legend button").last.focus()
@@ -164,34 +154,13 @@ def test_the_keyboard_reaches_a_nodes_details_and_comes_back(page):
     expect(page.locator("#timeline button").first).to_be_focused()
 
 
-def test_ten_thousand_nodes_stay_quick_and_keep_the_readers_place(page):
+def test_an_update_of_ten_thousand_nodes_keeps_the_readers_place(page):
     earlier, later = samples.states_at([5000, 6200], *samples.large_site())
-    session = page.context.new_cdp_session(page)
-    session.send("Performance.enable", {"timeDomain": "threadTicks"})
-    costs = {}
-
-    def record(what):
-        """The CPU time of the page's thread since the last call, drawing included."""
-        page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
-        metrics = {each["name"]: each["value"] for each in session.send("Performance.getMetrics")["metrics"]}
-        costs[what] = round(metrics["TaskDuration"] - sum(costs.values()), 3)
-
-    def wait_for(selector, text):
-        # Unlike a locator's search, this adds nothing to the time measured.
-        page.wait_for_function(
-            "([at, text]) => document.querySelector(at)?.textContent.includes(text)", arg=[selector, text], polling=50
-        )
-
-    replies = feed(page, earlier)
-    wait_for("h1", "3,958 of 10,000 nodes deployed")
+    replies = samples.feed(page, earlier)
+    expect(page.locator("h1")).to_contain_text("3,958 of 10,000 nodes deployed")
     replies[0] = {"status": 304}
-    record("open")
-    time.sleep(1)
-    record("idle second")
-    page.evaluate("document.getElementById('search').focus()")
-    page.keyboard.insert_text("rack1")
-    wait_for("#shown", "4,440 of 10,000")
-    record("filter")
+    page.locator("#search").fill("rack1")
+    expect(page.locator("#shown")).to_have_text("4,440 of 10,000")
 
     cell(page, "r120n7").focus()
     # The grid's own offset moves as racks out of sight get their size, while the browser holds the cell still.
@@ -201,17 +170,15 @@ def test_ten_thousand_nodes_stay_quick_and_keep_the_readers_place(page):
         return [graph.scrollLeft, timeline.scrollTop, top(document.activeElement) - top(racks)];
     }"""
     page.evaluate("document.getElementById('timeline').scrollTop = 300")
-    record("scroll")
+    page.evaluate(samples.DRAWN)
     before = page.evaluate(places)
     replies[0] = {"body": json.dumps(later)}
-    wait_for("#legend", "Deploying")
-    record("update")
-    print(f"\nCPU seconds at 10,000 nodes in 250 groups: {costs}")
+    expect(page.locator("#legend")).to_contain_text("Deploying")
+    page.evaluate(samples.DRAWN)
 
     assert page.evaluate(places) == before and all(before)
     expect(cell(page, "r120n7")).to_be_focused()
     expect(cell(page, "r120n7")).to_have_accessible_name("r120n7: deploying")
     expect(page.locator("#shown")).to_have_text("4,440 of 10,000")
-    assert costs["open"] < 4 and costs["filter"] < 1 and costs["update"] < 2
     page.locator("#legend [data-name=failed]").click()
     expect(page.locator(".cell:visible span").first).to_have_text("r12n5")

@@ -1,15 +1,27 @@
 """Reports made by the real engine, of sites that are awkward to show."""
 
 import contextlib
+import json
 
 from deployment_strategies import report
 from deployment_strategies.nodes import Node
 from deployment_strategies.rollout import Rollout
 from shipyard_backends.simulator.scenario import Scenario
+from shipyard_runtime import view
 from shipyard_runtime.prediction import MemoryJournal, predict, simulated_world
 from tests.strategies.sites import Killed, group, scope_of
 
 HOSTILE = "</script><!--<script>document.title='owned'</script><img/src=x/onerror=alert(1)>${script}\"'&amp;"
+DRAWN = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
+
+
+def feed(page, state):
+    """Open the live page with no server behind it. It is sent whatever the returned list then starts with."""
+    replies = [{"body": json.dumps(state)}]
+    page.route("**/run/", lambda route: route.fulfill(body=view.live_page(), content_type="text/html"))
+    page.route("**/run/state", lambda route: route.fulfill(**replies[0]))
+    page.goto("http://127.0.0.1/run/")
+    return replies
 
 
 def prediction(scope, **scenario):

@@ -3,6 +3,7 @@
 import contextlib
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
@@ -24,6 +25,7 @@ class Database:
         self.is_sqlite = address.get_backend_name() == "sqlite"
         if self.is_sqlite:
             self.engine = sa.create_engine(address, hide_parameters=True, connect_args={"timeout": TIMEOUT_S})
+            sa.event.listen(self.engine, "do_connect", lambda *_: _create_privately(address.database))
             sa.event.listen(self.engine, "connect", _prepare_sqlite)
         elif address.get_backend_name() == "postgresql":
             self.engine = sa.create_engine(
@@ -69,6 +71,13 @@ class Database:
             else insert.on_conflict_do_nothing(),
             rows,
         )
+
+
+def _create_privately(file: str | None) -> None:
+    # SQLite would make it readable by all. Its own error says more than ours could.
+    with contextlib.suppress(OSError):
+        if file and file != ":memory:":
+            Path(file).touch(mode=0o600)
 
 
 def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:

@@ -196,8 +196,6 @@ def _prepare_store(runtime: Runtime, state: State) -> str:
     from shipyard_store.accounts import Accounts
     from shipyard_store.schema import migrate
 
-    if runtime.database.is_sqlite and (file := runtime.database.engine.url.database):
-        Path(file).touch(mode=0o600)
     migrate(runtime.database)
     accounts = Accounts(runtime.database)
     if not accounts.exists(ADMIN):

@@ -39,7 +39,7 @@ def authority(runtime: Runtime) -> Authority:
     try:
         from shipyard_api.keystone import TokenChecker
     except ModuleNotFoundError:
-        raise ShipyardError("auth.mode is keystone, which needs `pip install 'shipyard[keystone]'`") from None
+        raise ShipyardError("auth.mode is keystone, which needs Shipyard's keystone extra installed") from None
     return Authority(
         settings.keystone.auth_url, TokenChecker(settings.keystone, settings.auth.keystone_cache_s).identify
     )

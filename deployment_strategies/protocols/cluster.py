@@ -41,7 +41,6 @@ class Pod:
     terminating: bool = False
     overdue: bool = False  # more than a second past its deletionTimestamp
     grace_s: int = 30  # its own terminationGracePeriodSeconds
-    local_data: bool = False  # has an emptyDir volume
     budgets: tuple[Budget, ...] = ()  # those that the API server would consult to evict it
     claims: tuple[str, ...] = ()  # its PersistentVolumeClaims, as namespace/name
 

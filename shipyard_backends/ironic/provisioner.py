@@ -30,7 +30,6 @@ NO_CONDUCTOR = "Ironic has no running conductor"
 
 
 class Ironic:
-    # With its database lost, Ironic would enroll live servers as new ones and clean their disks.
     traits = Traits(relabels=False)
 
     def __init__(self, service: Service, site: Site | None, gates: Callable[[str], GateValues]) -> None:

@@ -44,7 +44,6 @@ def read_pod(pod: Object, daemon_set_exists: bool, budgets: Iterable[Object], no
         terminating=deletion is not None,
         overdue=deletion is not None and now - datetime.fromisoformat(deletion) > timedelta(seconds=1),
         grace_s=pod["spec"].get("terminationGracePeriodSeconds", Pod.grace_s),
-        local_data=any("emptyDir" in volume for volume in volumes),
         budgets=consulted_budgets(pod, budgets),
         claims=tuple(f"{metadata['namespace']}/{claim}" for claim in claims),
     )

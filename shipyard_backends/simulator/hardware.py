@@ -39,7 +39,6 @@ class Installation:
     """The system last installed on a server, and what has been asked of it since."""
 
     uid: str
-    installed_at: float
     joined_at: float
     later: Sequence[Request]
 
@@ -79,8 +78,8 @@ class SimulatedSite:
                 and not (request["error"] or request["skipped"])
             ):
                 joined_at = math.inf if request["join"] is None else request["end"] + request["join"]
-                return Installation(request["job"], request["end"], joined_at, requests[index + 1 :])
-        return Installation("original", -math.inf, -math.inf, requests) if self.scenario.deployed else None
+                return Installation(request["job"], joined_at, requests[index + 1 :])
+        return Installation("original", -math.inf, requests) if self.scenario.deployed else None
 
     def is_up(self, name: str, installation: Installation, now: float) -> bool:
         # A reinstall mends a dead server.

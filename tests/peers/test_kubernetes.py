@@ -102,7 +102,7 @@ def test_pods_are_classified(kube, cluster, node):
         "done": Owner.CONTROLLER,
         "db": Owner.CONTROLLER,
     }
-    assert (found["done"].finished, found["done"].local_data) == (True, True)
+    assert found["done"].finished
     assert (found["db"].finished, found["db"].grace_s, found["db"].claims) == (False, 600, (f"{node}/data",))
     assert cluster.pods_on(f"{node},metadata.name=db") == []
 

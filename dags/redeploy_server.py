@@ -1,6 +1,6 @@
 """Takes the target nodes out of Kubernetes and etcd, wipes them and installs them again."""
 
-from airflow.sdk import TriggerRule, chain
+from airflow.sdk import chain
 
 from operators import tasks
 from operators.step import StrategyOperator, action_dag
@@ -20,10 +20,6 @@ with action_dag("redeploy_server", __doc__) as dag:
             task_id="leave_etcd", doc_md="Removes the nodes from every etcd cluster, and waits for those to be healthy."
         ),
         StrategyOperator(task_id="destroy", doc_md="Wipes the servers, and only then deletes their Nodes."),
-        StrategyOperator(
-            task_id="reinstall",
-            doc_md="Prepares, deploys and joins each server that was wiped, even if another's wipe failed.",
-            trigger_rule=TriggerRule.ALL_DONE,
-        ),
+        StrategyOperator(task_id="reinstall", doc_md="Prepares, deploys and joins each server."),
         tasks.record_result(),
     )

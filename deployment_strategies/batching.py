@@ -6,7 +6,7 @@ from itertools import chain
 
 from deployment_strategies.board import Board, Tally
 from deployment_strategies.jobs import JobTracker
-from deployment_strategies.progress import WORKING, GroupStage, Stage
+from deployment_strategies.progress import GUARDS, WORKING, GroupStage, Stage
 from deployment_strategies.protocols.provisioner import Operation
 from deployment_strategies.scope import Purpose
 from deployment_strategies.sequencing import Sequencer, allowed_first, failed_canaries
@@ -21,6 +21,9 @@ def next_batch(
     if room <= 0 or not jobs.has_free_task or not operations:
         return None
     tallies = [*groups.at[GroupStage.RUNNING].values(), *groups.ahead.values()]
+    if board.scope.purpose is Purpose.REINSTALL:
+        # A node that has been wiped is brought back, whatever has become of its group.
+        tallies = list(board.tallies.values())
     batches = [(operation, nodes) for operation in operations if (nodes := _pick(board, tallies, operation, room))]
     if not batches:
         return None
@@ -50,15 +53,17 @@ def _pick(board: Board, tallies: list[Tally], operation: Operation, room: int) -
 
 
 def _ready_stages(board: Board, operation: Operation) -> tuple[Stage, ...]:
-    if operation is not Operation.PREPARE:
-        return (Stage.WITHDRAWN if operation is Operation.DESTROY else Stage.PREPARED,)
+    if operation is Operation.DESTROY:
+        undecided = board.scope.all_or_nothing and any(board.at[stage] for stage in (*GUARDS, Stage.RESTORING))
+        return () if undecided else (Stage.WITHDRAWN,)
+    if operation is Operation.DEPLOY:
+        return (Stage.PREPARED,)
     return (Stage.WIPED,) if board.scope.purpose is Purpose.REINSTALL else (Stage.WIPED, Stage.NOT_STARTED)
 
 
 def _offered(board: Board, tally: Tally, operation: Operation, stages: tuple[Stage, ...]) -> Iterable[str]:
     ready = chain.from_iterable(map(tally.at.__getitem__, stages))
-    # A node that has been wiped is brought back, whatever has become of its group.
-    if operation is Operation.DESTROY or board.scope.purpose is Purpose.REINSTALL:
+    if board.scope.purpose is Purpose.REINSTALL:
         return ready
     if failed_canaries(tally) or (operation is Operation.DEPLOY and not tally.progress.released):
         return ()

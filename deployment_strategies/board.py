@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 from deployment_strategies.groups import Group
 from deployment_strategies.ledger import Ledger
-from deployment_strategies.progress import PHASES, GroupProgress, NodeProgress, Stage, Withdrawal
+from deployment_strategies.progress import PHASES, GroupProgress, NodeProgress, Stage, Wipe, Withdrawal
 from deployment_strategies.scope import Scope
 
 # Dicts with no values: sets that keep their order.
@@ -21,21 +22,24 @@ class Tally:
         self.members = scope.members[group.name]
         self.size = len(self.members)
         self.tolerance = group.criteria.tolerance(self.size)
-        self.max_unavailable = self.policy.max_unavailable.of(self.size)
         self.at: defaultdict[Stage, Names] = defaultdict(dict)
-        self.found_down: Names = {}  # not started, yet not Ready either
 
     def count(self, *stages: Stage) -> int:
         return sum(map(len, map(self.at.__getitem__, stages)))
 
-    @property
-    def unavailable(self) -> int:
-        return self.size - len(self.at[Stage.NOT_STARTED]) - len(self.at[Stage.DEPLOYED]) + len(self.found_down)
+
+@dataclass(eq=False)
+class Allowance:
+    """How many of a group may be down in a rolling reinstall. It covers the members that are not targets too."""
+
+    group: str
+    members: frozenset[str]
+    limit: int
+    taken: set[str] = field(default_factory=set)  # under way in this rollout, or failed
 
     @property
     def has_room(self) -> bool:
-        """Whether another node may go out of service."""
-        return self.unavailable < self.max_unavailable
+        return len(self.taken) < self.limit
 
 
 class Board:
@@ -50,9 +54,17 @@ class Board:
         for tally in self.tallies.values():
             for name in tally.members:
                 self.groups_of[name].append(tally)
+        self.allowances = {
+            name: Allowance(name, frozenset(members), scope.policy.for_group(name).max_unavailable.of(len(members)))
+            for name, members in scope.kept_available.items()
+        }
+        self.allowances_of: defaultdict[str, list[Allowance]] = defaultdict(list)
+        for allowance in self.allowances.values():
+            for name in allowance.members:
+                self.allowances_of[name].append(allowance)
         stored_nodes = ledger.journal.load(NodeProgress)
         self.nodes = {name: stored_nodes.get(name) or NodeProgress(name) for name in scope.targets}
-        self.withdrawals = ledger.journal.load(Withdrawal)
+        self.withdrawals, self.wipes = ledger.journal.load(Withdrawal), ledger.journal.load(Wipe)
         self.at: defaultdict[Stage, Names] = defaultdict(dict)
         self.stirred: Names = {}  # groups whose counts have changed since they were last judged
         for node in self.nodes.values():
@@ -62,16 +74,18 @@ class Board:
         self.at[node.stage][node.name] = None
         for tally in self.groups_of[node.name]:
             tally.at[node.stage][node.name] = None
-            if node.found_down and node.stage is Stage.NOT_STARTED:
-                tally.found_down[node.name] = None
             self.stirred[tally.name] = None
+        for allowance in self.allowances_of.get(node.name, ()):
+            if node.stage in (Stage.NOT_STARTED, Stage.DEPLOYED):
+                allowance.taken.discard(node.name)
+            else:
+                allowance.taken.add(node.name)
 
     def place(self, node: NodeProgress, stage: Stage) -> None:
         """Put a node in a stage with no word in the story and no time recorded: it was found so."""
         del self.at[node.stage][node.name]
         for tally in self.groups_of[node.name]:
             del tally.at[node.stage][node.name]
-            tally.found_down.pop(node.name, None)
         node.stage, node.deadline, node.waiting_for = stage, None, []
         self._enter(node)
         self.ledger.keep(node)
@@ -94,7 +108,13 @@ class Board:
         if (waiting_for := sorted(causes)) != node.waiting_for:
             node.waiting_for, node.waiting_since = waiting_for, now
             self.ledger.keep(node)
-            self.ledger.tell_of(node.name, f"Waiting for {'; '.join(waiting_for)}")
+            if waiting_for:
+                self.ledger.tell_of(node.name, f"Waiting for {'; '.join(waiting_for)}")
+
+    def note_wipe(self, name: str, action: str) -> None:
+        self.withdrawals[name].wiped, self.wipes[name] = True, Wipe(name, action)
+        self.ledger.keep(self.withdrawals[name])
+        self.ledger.keep(self.wipes[name])
 
     def forget_withdrawal(self, name: str, only_wiped: bool = False) -> None:
         withdrawal = self.withdrawals.get(name)

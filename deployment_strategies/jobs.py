@@ -2,13 +2,13 @@
 
 import math
 from collections import Counter
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 
 from deployment_strategies.configuration import PhysicalProvisioner
 from deployment_strategies.errors import BackendError, Refused, Unavailable
 from deployment_strategies.ledger import Ledger
-from deployment_strategies.progress import Clock, JobProgress
+from deployment_strategies.progress import WORKING, Clock, JobProgress
 from deployment_strategies.protocols.provisioner import JobReport, JobState, Operation, Provisioner
 
 SITE = "the site"  # stands in for the nodes of a site operation
@@ -31,8 +31,8 @@ PARAMETER_PREFIXES = {
 class Verdict:
     node: str
     operation: Operation
+    owner: str  # the action that made the job
     failure: str | None = None
-    never_sent: bool = False  # an earlier action recorded the job, but the provisioner never got it
 
 
 class JobTracker:
@@ -48,13 +48,31 @@ class JobTracker:
         self._next_send: dict[str, float] = {}
         self._setbacks: Counter[str] = Counter()
 
-    def take_up(self, nodes: Container[str], operations: Container[Operation]) -> Iterator[tuple[str, Operation]]:
-        """Follow the stored jobs that hold any of these nodes, whichever action made them. Looks at once."""
+    def take_up(self, nodes: Container[str]) -> None:
+        """Follow the stored jobs that work on any of these nodes, whichever action made them. Looks at once."""
         for job in self._ledger.journal.load(JobProgress).values():
-            ours = {node for node in job.pending if node in nodes}
-            if ours and job.operation in operations:
+            if job.operation in WORKING and (ours := {node for node in job.pending if node in nodes}):
                 self._resume(job, ours)
-                yield from ((node, job.operation) for node in sorted(ours))
+
+    def find_earlier(self) -> Mapping[str, JobReport]:
+        """Ask after the jobs that were taken up from earlier actions, once any request still on its way has landed."""
+        settled_at = max(self._next_send.values(), default=-math.inf)
+        while self._clock.now() < settled_at:
+            self._clock.sleep_until(settled_at)
+            self._ledger.before_acting()
+        return self._provisioner.look([job.job() for job in self.jobs.values()]) if self.jobs else {}
+
+    def sort_earlier(self, reports: Mapping[str, JobReport], now: float) -> tuple[dict[str, Operation], list[Verdict]]:
+        """The nodes that are still being worked on, and the verdicts on others. A job with no trace gives neither."""
+        verdicts = []
+        for job in list(self.jobs.values()):
+            if job.name not in reports:
+                self._fail_all(job, "no trace")
+                continue
+            if not job.sent:
+                self._mark_sent(job)
+            verdicts += self._read(job, reports[job.name], now)
+        return {node: self.jobs[key].operation for key, nodes in self._following.items() for node in nodes}, verdicts
 
     def resume_or_add(self, key: str, operation: Operation, nodes: Sequence[str], now: float) -> None:
         """For a job whose verdicts are not stored: all of them are read again. An earlier action's is forgotten."""
@@ -100,8 +118,7 @@ class JobTracker:
         verdicts = []
         for key, moment in list(self._next_send.items()):
             if moment <= now:
-                job = self.jobs[key]
-                verdicts += self._hand_over(job) if job.owner == self._owner else self._trace(job, now)
+                verdicts += self._hand_over(self.jobs[key])
                 if verdicts:
                     break  # The caller records these before anything else is written.
         return verdicts
@@ -125,21 +142,6 @@ class JobTracker:
             self._mark_sent(job)
         self._ledger.keep(job)
         return []
-
-    def _trace(self, job: JobProgress, now: float) -> list[Verdict]:
-        """Find out whether another action's job ever arrived. It is not ours to send."""
-        self._ledger.before_acting()
-        try:
-            arrived = job.name in self._provisioner.look([job.job()])
-        except BackendError as error:
-            if self._set_back(job, error) and now >= job.made_at + job.timeout_s:
-                return self._fail_all(job, f"could not find an earlier action's {job.operation} job: {error}")
-            self._next_send[job.name] = now + self._setting(job.operation, "interval")
-            return []
-        if arrived:
-            self._mark_sent(job)
-            return []
-        return self._settle(job, [Verdict(node, job.operation, never_sent=True) for node in self._following[job.name]])
 
     def _mark_sent(self, job: JobProgress) -> None:
         job.sent = True
@@ -187,14 +189,21 @@ class JobTracker:
                 job.started_at = now if report.started_at is None else report.started_at
             self._ledger.keep(job)
         following = self._following[job.name]
-        verdicts = [Verdict(node, job.operation, report.failed[node]) for node in following & report.failed.keys()]
-        verdicts += [Verdict(node, job.operation) for node in following & report.succeeded if node not in report.failed]
+        verdicts = [
+            Verdict(node, job.operation, job.owner, report.failed[node]) for node in following & report.failed.keys()
+        ]
+        verdicts += [
+            Verdict(node, job.operation, job.owner)
+            for node in following & report.succeeded
+            if node not in report.failed
+        ]
         left = following.difference(verdict.node for verdict in verdicts)
         task = f" (task {report.reference})" if report.reference else ""
         if report.state is JobState.ENDED:
             silence = f"the provisioner ended {job.operation}{task} with no verdict on this node; see its logs"
             verdicts += [
-                Verdict(node, job.operation, report.error or (silence if job.nodes else None)) for node in left
+                Verdict(node, job.operation, job.owner, report.error or (silence if job.nodes else None))
+                for node in left
             ]
         elif now >= self._deadline(job):
             late = (
@@ -203,11 +212,13 @@ class JobTracker:
                 else f"did not finish {job.operation}{task} within {self._limit(job)}; "
                 "see the provisioner's logs and the server's console"
             )
-            verdicts += [Verdict(node, job.operation, f"{node} {late}") for node in left]
+            verdicts += [Verdict(node, job.operation, job.owner, f"{node} {late}") for node in left]
         return self._settle(job, verdicts)
 
     def _fail_all(self, job: JobProgress, why: str) -> list[Verdict]:
-        return self._settle(job, [Verdict(node, job.operation, f"{node}: {why}") for node in self._following[job.name]])
+        return self._settle(
+            job, [Verdict(node, job.operation, job.owner, f"{node}: {why}") for node in self._following[job.name]]
+        )
 
     def _settle(self, job: JobProgress, verdicts: list[Verdict]) -> list[Verdict]:
         if not verdicts:

@@ -8,6 +8,7 @@ from deployment_strategies.errors import BackendError, Refused
 from deployment_strategies.jobs import PATIENCE
 from deployment_strategies.progress import NodeProgress, Stage
 from deployment_strategies.protocols.cluster import Cluster, ClusterNode
+from deployment_strategies.scope import Override
 
 
 class JoinWatch:
@@ -76,7 +77,8 @@ class JoinWatch:
 
     def _joined(self, node: NodeProgress, now: float) -> None:
         withdrawal = self._board.withdrawals.get(node.name)
-        rejoins = withdrawal and withdrawal.wiped and withdrawal.etcd
+        owed = withdrawal and withdrawal.wiped and withdrawal.etcd
+        rejoins = owed and Override.ETCD_REJOIN not in self._board.scope.overrides
         self._board.move(node, Stage.REJOINING_ETCD if rejoins else Stage.DEPLOYED, now)
 
     def _set_back(self, node: NodeProgress, error: BackendError, now: float) -> None:

@@ -93,7 +93,7 @@ class NodeProgress(Record):
     waiting_since: float = 0  # when that list last changed
     phase: str | None = None
     reason: str | None = None
-    found_down: bool = False  # was not Ready before a reinstall touched it
+    found_down: bool = False  # was out of service when a reinstall began
     found_in: str | None = None  # the stage that it was already in when this action took it up
     holds_etcd: bool = False  # was an etcd member, or was owed to a cluster, when a reinstall began
 
@@ -182,6 +182,15 @@ class Withdrawal(Record):
     left_etcd: bool = False  # a removal was asked for, so it may have happened
     wipe_asked: bool = False
     wiped: bool = False
+
+
+@dataclass
+class Wipe(Record):
+    """A node's latest wipe, so that no retry of an earlier request repeats it."""
+
+    kind = "wipe"
+    site_wide = True
+    action: str
 
 
 R = TypeVar("R", bound=Record)

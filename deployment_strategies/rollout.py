@@ -1,7 +1,7 @@
 """The rollout engine: look, decide, record, act, and sleep until something is due."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Mapping
 
 from deployment_strategies import batching, survey
 from deployment_strategies.board import Board
@@ -10,9 +10,9 @@ from deployment_strategies.jobs import JobTracker, Verdict
 from deployment_strategies.joining import JoinWatch
 from deployment_strategies.ledger import Ledger
 from deployment_strategies.progress import WORKING, GateState, GroupStage, Journal, RolloutProgress, Stage
-from deployment_strategies.protocols.provisioner import Operation
+from deployment_strategies.protocols.provisioner import JobReport, Operation
 from deployment_strategies.retrying import patiently
-from deployment_strategies.scope import Purpose, Scope
+from deployment_strategies.scope import Scope
 from deployment_strategies.sequencing import Sequencer
 from deployment_strategies.teardown.driver import Teardown
 from deployment_strategies.world import Surroundings, World
@@ -23,41 +23,47 @@ ORDER = list(Stage)
 class Rollout:
     """Holds nothing that is not in the journal, so a new one takes up where a killed one stopped."""
 
-    def __init__(self, owner: str, scope: Scope, world: World, journal: Journal, retry: survey.Earlier | None = None):
+    def __init__(self, owner: str, scope: Scope, world: World, journal: Journal, retry: survey.Retry | None = None):
         self._owner, self._scope, self._world, self._clock = owner, scope, world, world.clock
         self._ledger = Ledger(journal)
         self.board = Board(scope, self._ledger)
-        self._jobs = JobTracker(
-            owner, world.provisioner, scope.configuration.physical_provisioner, self._ledger, world.clock
-        )
         self._joins = JoinWatch(self.board, world.cluster)
         self._gates = GateKeeper(owner, scope, world, self._ledger)
-        self._progress = self._begin(retry)
+        self._progress = journal.load(RolloutProgress).get(owner) or self._begin(retry)
+        self._jobs = self._track({name for stage in WORKING.values() for name in self.board.at[stage]})
         self._groups = Sequencer(self.board, self._gates)
 
-    def _begin(self, retry: survey.Earlier | None) -> RolloutProgress:
-        adopted = dict(self._jobs.take_up(self.board.nodes, WORKING))
-        if progress := self._ledger.journal.load(RolloutProgress).get(self._owner):
-            return progress
-        timeout = self._scope.configuration.physical_provisioner.prepare_node_timeout
-        found = survey.Survey({}, {}, ())
-        if self.board.nodes:
-            found = patiently(
-                lambda: survey.take_survey(self._world, self._scope.purpose),
-                self._clock.now() + timeout,
-                f"prepare_node_timeout ({timeout} s)",
-                self._clock,
-                self._ledger,
-            )
-        progress = RolloutProgress(self._owner, self._clock.now())
-        survey.set_out(self.board, self._joins, found, adopted, retry, progress.started_at)
+    def _track(self, nodes: Container[str]) -> JobTracker:
+        timings = self._scope.configuration.physical_provisioner
+        jobs = JobTracker(self._owner, self._world.provisioner, timings, self._ledger, self._clock)
+        jobs.take_up(nodes)
+        return jobs
+
+    def _begin(self, retry: survey.Retry | None) -> RolloutProgress:
+        earlier, timeout = (
+            self._track(self.board.nodes),
+            self._scope.configuration.physical_provisioner.prepare_node_timeout,
+        )
+
+        def look() -> tuple[Mapping[str, JobReport], survey.Survey]:
+            # The jobs first, so that the survey shows what those that have ended did.
+            reports = earlier.find_earlier()
+            return reports, survey.take_survey(self._world, self.board) if self.board.nodes else survey.Survey()
+
+        limit = f"prepare_node_timeout ({timeout} s)"
+        reports, found = patiently(look, self._clock.now() + timeout, limit, self._clock, self._ledger)
+        progress = RolloutProgress(self._owner, now := self._clock.now())
+        survey.Start(self._owner, self.board, self._joins, found, retry, now).set_out(
+            *earlier.sort_earlier(reports, now)
+        )
         self._ledger.keep(progress)
+        self._ledger.flush()
         return progress
 
     def run(self, through: Stage | None = None) -> None:
         """Run to the end, or until no node has anything left to do in the stages up to `through`."""
         stages = [*ORDER[: ORDER.index(through) + 1], Stage.RESTORING] if through else ORDER
-        teardown = Teardown(self.board, self._world, stages)
+        teardown = Teardown(self.board, self._groups, self._world, stages)
         operations = [op for op in (Operation.DEPLOY, Operation.PREPARE, Operation.DESTROY) if WORKING[op] in stages]
         while True:
             paused = self._ledger.journal.paused()
@@ -69,6 +75,8 @@ class Rollout:
                 self._decide(teardown, operations, now, paused)
             self._ledger.flush()
             due = min(self._jobs.due(paused), self._joins.due, teardown.due, self._gates.due)
+            if through and not any(self.board.at[stage] for stage in stages):
+                return
             if due < math.inf or (paused and not self._groups.finished):
                 self._clock.sleep_until(due)
             elif self._groups.finished or (through and self._waits_beyond(stages)):
@@ -77,17 +85,18 @@ class Rollout:
                 self._end_stalled(now)
 
     def _decide(self, teardown: Teardown, operations: list[Operation], now: float, paused: bool) -> None:
-        reinstalling = self._scope.purpose is Purpose.REINSTALL
         while True:
             self._joins.look(now)
             self._groups.advance(now, paused)
-            teardown.advance(list(self._groups.at[GroupStage.RUNNING].values()) if reinstalling else (), now, paused)
+            teardown.advance(now, paused)
             if not self.board.stirred:
                 break
         while not paused and (batch := batching.next_batch(self.board, self._groups, self._jobs, operations)):
             self._submit(*batch, now)
 
     def _submit(self, operation: Operation, names: list[str], now: float) -> None:
+        if operation is Operation.DESTROY:
+            self._world.inbox.forget(names)
         self._progress.jobs_made += 1
         self._ledger.keep(self._progress)
         self._jobs.add(f"{self._owner}-{self._progress.jobs_made}", operation, names, now)
@@ -102,26 +111,13 @@ class Rollout:
             node = self.board.nodes[verdict.node]
             if verdict.failure is not None:
                 self.board.fail(node, verdict.failure, now)
-            elif verdict.never_sent:
-                self.board.move(node, self._stage_before(verdict), now)
             elif verdict.operation is Operation.PREPARE:
                 self.board.move(node, Stage.PREPARED, now)
             elif verdict.operation is Operation.DEPLOY:
                 self._joins.begin(node, self._scope.configuration.physical_provisioner.join_wait, now)
             else:
-                self.board.withdrawals[node.name].wiped = True
-                self._ledger.keep(self.board.withdrawals[node.name])
+                self.board.note_wipe(node.name, self._owner)
                 self.board.move(node, Stage.DELETING, now)
-
-    def _stage_before(self, verdict: Verdict) -> Stage:
-        withdrawal = self.board.withdrawals.get(verdict.node)
-        if withdrawal and verdict.operation is Operation.DESTROY:
-            withdrawal.wipe_asked = False
-            self._ledger.keep(withdrawal)
-        wiped = withdrawal is not None and withdrawal.wiped
-        if verdict.operation is Operation.DEPLOY and (wiped or self._scope.purpose is Purpose.DEPLOY):
-            return Stage.PREPARED
-        return Stage.WIPED if wiped else Stage.NOT_STARTED
 
     def _waits_beyond(self, stages: list[Stage]) -> bool:
         return any(self.board.at[stage] for stage in ORDER if stage not in (*stages, Stage.DEPLOYED, Stage.FAILED))

@@ -7,7 +7,7 @@ from enum import StrEnum
 from deployment_strategies.configuration import Configuration
 from deployment_strategies.groups import ALL_NODES, Group
 from deployment_strategies.nodes import Node
-from deployment_strategies.policy import Approval, Gate, GroupPolicy, Policy, Share, Sleep, Stack, WaitCondition
+from deployment_strategies.policy import Approval, Gate, GroupPolicy, Policy, Sleep, Stack, WaitCondition
 
 TARGETS = "targets"
 AFTER_SOFTWARE = "after_software"
@@ -26,6 +26,7 @@ class Override(StrEnum):
     UNMANAGED_PODS = "unmanaged_pods"  # evict pods that no controller will bring back
     BUDGET_CHECK = "budget_check"  # start although a budget allows no eviction now; the drain still honours it
     ATTACHED_VOLUMES = "attached_volumes"  # do not wait for volumes to detach
+    ETCD_REJOIN = "etcd_rejoin"  # the node is not to be an etcd member again
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,8 @@ class Scope:
     earlier_policies: tuple[Policy, ...] = ()
     all_or_nothing: bool = False  # no node is wiped once a guard has failed for any
     overrides: frozenset[Override] = frozenset()
+    # In a rolling reinstall, all the members of all the strategy's groups, whether or not they were chosen.
+    kept_available: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     def gates(self, group: str, position: str) -> list[PlacedGate]:
         """The gates `before` or `after` a group."""
@@ -98,9 +101,7 @@ class Scope:
             self,
             groups=(replace(ALL_NODES, name=TARGETS),),
             members={TARGETS: tuple(sorted(set(targets)))},
-            policy=replace(
-                self.policy, groups={TARGETS: GroupPolicy(max_unavailable=Share(100, percent=True), before=sleeps)}
-            ),
+            policy=replace(self.policy, groups={TARGETS: GroupPolicy(before=sleeps)}),
             purpose=Purpose.REINSTALL,
             all_or_nothing=True,
         )
@@ -116,7 +117,7 @@ class Scope:
             )
         spared = set(excluded)
         members = {group.name: tuple(n for n in self.members[group.name] if n not in spared) for group in groups}
-        return replace(self, groups=groups, members=members, purpose=Purpose.REINSTALL)
+        return replace(self, groups=groups, members=members, purpose=Purpose.REINSTALL, kept_available=self.members)
 
     def rolling_back(self) -> "Scope":
         """No node is touched: only the groups' sleeps pass, in the strategy's order."""

@@ -109,14 +109,15 @@ class Sequencer:
         elif unmet := tally.group.criteria.unmet(tally.size, tally.size - failures):
             self.end(tally, now, f"{failures} of {counted(tally.size, 'node')} failed, and {' and '.join(unmet)}")
         elif successes + failures < tally.size:
-            self.end(tally, now, f"max_unavailable is used up by {counted(tally.unavailable, 'node')} not in service")
+            self.end(tally, now, f"max_unavailable is used up by {counted(failures, 'failed node')}")
         else:
             self._move(tally, GroupStage.AFTER_GATES)
 
     def _left_behind(self, tally: Tally) -> tuple[Stage, ...]:
         """The stages from which this group will move no node on."""
         if self._reinstalling:
-            spent = tally.count(Stage.FAILED) >= tally.max_unavailable and not tally.found_down
+            allowance = self._board.allowances.get(tally.name)
+            spent = allowance is not None and tally.count(Stage.FAILED) >= allowance.limit
             return (Stage.NOT_STARTED,) if spent or doomed(tally) else ()
         if failed_canaries(tally):
             return Stage.NOT_STARTED, Stage.WIPED, Stage.PREPARED
@@ -125,6 +126,8 @@ class Sequencer:
     def end(self, tally: Tally, now: float, failure: str | None = None) -> None:
         tally.progress.ended_at, tally.progress.reason = now, failure
         if failure:
+            for name in tally.at[Stage.NOT_STARTED]:
+                self._board.wait(self._board.nodes[name], (), now)
             self._move(tally, GroupStage.FAILED, f": {failure}")
         else:
             self._move(tally, GroupStage.DEPLOYED, f": {tally.count(Stage.DEPLOYED)} of {counted(tally.size, 'node')}")

@@ -1,12 +1,13 @@
-"""Where each node stands when a rollout begins, judged from the world and not from memory."""
+"""Where each node stands when a rollout begins. What an earlier action recorded counts only if the world agrees."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from deployment_strategies.board import Board
 from deployment_strategies.errors import Refused
+from deployment_strategies.jobs import Verdict
 from deployment_strategies.joining import JoinWatch
-from deployment_strategies.progress import WORKING, GroupStage, NodeProgress, Stage
+from deployment_strategies.progress import WORKING, GroupStage, NodeProgress, Stage, Wipe, Withdrawal
 from deployment_strategies.protocols.cluster import ClusterNode
 from deployment_strategies.protocols.etcd import Member
 from deployment_strategies.protocols.provisioner import Machine, MachineState, Operation
@@ -17,91 +18,162 @@ from deployment_strategies.world import World
 
 @dataclass(frozen=True)
 class Survey:
-    machines: Mapping[str, Machine]
-    registered: Mapping[str, ClusterNode]
-    etcd_members: Sequence[Member]
+    machines: Mapping[str, Machine] = field(default_factory=dict)
+    registered: Mapping[str, ClusterNode] = field(default_factory=dict)
+    etcd_members: Mapping[str, Sequence[Member]] = field(default_factory=dict)  # by cluster
+
+    def state(self, name: str) -> MachineState:
+        return self.machines[name].state if name in self.machines else MachineState.NEW
 
 
 @dataclass(frozen=True)
-class Earlier:
-    """What the action being retried had finished."""
+class Retry:
+    first_action: str  # the one that was first asked for; ids sort by time
+    finished_groups: Collection[str] = ()
 
-    nodes: Collection[str] = ()
-    groups: Collection[str] = ()
+    def has_wiped(self, wipe: Wipe | None, withdrawal: Withdrawal | None) -> bool:
+        """Whether any action has wiped this node since it was asked for, and none has begun to again."""
+        return wipe is not None and wipe.action >= self.first_action and (withdrawal is None or withdrawal.wiped)
 
 
-def take_survey(world: World, purpose: Purpose) -> Survey:
-    members = [member for etcd in world.etcd for member in etcd.members()] if purpose is Purpose.REINSTALL else []
+def take_survey(world: World, board: Board) -> Survey:
+    needs_etcd = board.scope.purpose is Purpose.REINSTALL or any(
+        each.left_etcd and not each.wiped for name, each in board.withdrawals.items() if name in board.nodes
+    )
+    members = {etcd.name: etcd.members() for etcd in world.etcd if needs_etcd}
     return Survey(world.provisioner.machines(), world.cluster.nodes() if world.cluster else {}, members)
 
 
-def set_out(
-    board: Board, joins: JoinWatch, survey: Survey, adopted: Mapping[str, Operation], retry: Earlier | None, now: float
-) -> None:
-    reinstalling = board.scope.purpose is Purpose.REINSTALL
-    for node in board.nodes.values():
-        if reinstalling:
-            _note_availability(board, node, survey)
-        if node.name in adopted:
-            board.move(node, WORKING[adopted[node.name]], now)
-            board.ledger.tell_of(node.name, "Adopted from an earlier action")
-        elif reinstalling and retry and node.name in retry.nodes:
-            board.place(node, Stage.DEPLOYED)
-        else:
+@dataclass(frozen=True)
+class Start:
+    """Puts every node and group in its first stage."""
+
+    owner: str
+    board: Board
+    joins: JoinWatch
+    survey: Survey
+    retry: Retry | None
+    now: float
+
+    def set_out(self, running: Mapping[str, Operation], ended: Sequence[Verdict]) -> None:
+        """`running` and `ended` are what has become of the jobs that earlier actions left."""
+        board, failures = self.board, {verdict.node: verdict for verdict in ended if verdict.failure}
+        for verdict in ended:
+            if verdict.operation is Operation.DESTROY and not verdict.failure:
+                board.note_wipe(verdict.node, verdict.owner)
+        for node in board.nodes.values():
             try:
-                _set_out_node(board, joins, node, survey, retry is not None, now)
+                if node.name not in running:
+                    self._forget_if_back(node.name)
+                if board.scope.purpose is Purpose.REINSTALL:
+                    self._for_reinstall(node, running.get(node.name))
+                else:
+                    self._for_deployment(node, running.get(node.name), failures.get(node.name))
             except Refused as refusal:
-                board.fail(node, str(refusal), now)
-        node.found_in = node.stage if node.entered else None
-    if retry:
+                board.fail(node, str(refusal), self.now)
+            node.found_in = node.stage if node.entered else None
         for tally in board.tallies.values():
-            if tally.name in retry.groups and tally.count(Stage.DEPLOYED) == tally.size:
+            if self.retry and tally.name in self.retry.finished_groups and tally.count(Stage.DEPLOYED) == tally.size:
                 tally.progress.stage = GroupStage.DEPLOYED
-                tally.progress.started_at = tally.progress.ended_at = now
-    for tally in board.tallies.values():
-        nothing_deployed = not tally.count(Stage.DEPLOYED, Stage.JOINING)
-        # With no nodes to go by, or after a failed first attempt, the site's history decides.
-        tally.progress.first_time = (nothing_deployed and bool(tally.size)) or not board.scope.earlier_policies
-        board.ledger.keep(tally.progress)
+                tally.progress.started_at = tally.progress.ended_at = self.now
+            nothing_deployed = not tally.count(Stage.DEPLOYED, Stage.JOINING)
+            # With no nodes to go by, or after a failed first attempt, the site's history decides.
+            tally.progress.first_time = (nothing_deployed and bool(tally.size)) or not board.scope.earlier_policies
+            board.ledger.keep(tally.progress)
 
-
-def _note_availability(board: Board, node: NodeProgress, survey: Survey) -> None:
-    registered = survey.registered.get(node.name)
-    withdrawal = board.withdrawals.get(node.name)
-    node.found_down = bool(withdrawal) or (board.scope.policy.kubernetes and not (registered and registered.ready))
-    node.holds_etcd = bool(withdrawal and withdrawal.etcd) or bool(
-        quorum.members_on(board.scope.nodes[node.name], registered, survey.etcd_members)
-    )
-    board.place(node, node.stage)
-
-
-def _set_out_node(board: Board, joins: JoinWatch, node: NodeProgress, survey: Survey, retry: bool, now: float) -> None:
-    machine, registered = survey.machines.get(node.name), survey.registered.get(node.name)
-    state = machine.state if machine else MachineState.NEW
-    withdrawal = board.withdrawals.get(node.name)
-    wiped = withdrawal is not None and withdrawal.wiped
-    if board.scope.purpose is Purpose.REINSTALL:
-        going_on = wiped and state is not MachineState.WIPE_FAILED and (retry or state is not MachineState.DEPLOYED)
-        if not going_on:
+    def _forget_if_back(self, name: str) -> None:
+        """Someone may have put back by hand what a teardown changed."""
+        withdrawal, registered = self.board.withdrawals.get(name), self.survey.registered.get(name)
+        if withdrawal is None or withdrawal.wiped or not self._is_live(name):
             return
-    elif state is MachineState.WIPE_FAILED or (withdrawal and withdrawal.wipe_asked and not wiped):
-        raise Refused(f"the last wipe of {node.name} did not succeed, so it is left alone; run redeploy_server on it")
-    if state is MachineState.DEPLOYED:
-        if not wiped and (not board.scope.policy.kubernetes or (registered and registered.ready)):
-            board.place(node, Stage.DEPLOYED)
-            board.ledger.tell_of(node.name, "Deployed already, and left untouched")
+        if registered:
+            wanted = withdrawal.labels.keys() & self.board.scope.nodes[name].labels
+            is_back = not (withdrawal.cordoned and registered.cordoned) and wanted <= registered.labels.keys()
         else:
-            joins.begin(node, 0, now)
-    elif withdrawal and wiped and registered:
-        withdrawal.old_uid = registered.uid
-        board.ledger.keep(withdrawal)
-        board.move(node, Stage.DELETING, now)
-    elif registered and registered.ready:
-        raise Refused(
-            f"{node.name} is Ready in Kubernetes, but the provisioner does not have it as deployed. It was left alone, "
-            "since preparing it would power-cycle a live server; mend the provisioner's record, or use redeploy_server"
-        )
-    elif state is MachineState.PREPARED:
-        board.place(node, Stage.PREPARED)
-    elif wiped:
-        board.place(node, Stage.WIPED)
+            is_back = not withdrawal.wipe_asked
+        owed = withdrawal.etcd.keys() & self.survey.etcd_members if withdrawal.left_etcd else set()
+        if is_back and owed <= self._etcd_clusters(name):
+            self.board.forget_withdrawal(name)
+
+    def _for_reinstall(self, node: NodeProgress, running: Operation | None) -> None:
+        board, name = self.board, node.name
+        withdrawal, registered = board.withdrawals.get(name), self.survey.registered.get(name)
+        node.found_down = not (registered and registered.in_service) if board.scope.policy.kubernetes else False
+        node.holds_etcd = bool((withdrawal and withdrawal.etcd) or self._etcd_clusters(name))
+        board.ledger.keep(node)
+        wiped, state = withdrawal is not None and withdrawal.wiped, self.survey.state(name)
+        enough = self.retry is not None and self.retry.has_wiped(board.wipes.get(name), withdrawal)
+        if running and running is not Operation.DESTROY and not wiped:
+            raise Refused(f"{name} is still in the {running} job of a stopped action; retry when that has ended")
+        if running:
+            self._adopt(node, running)
+        elif enough and not withdrawal:
+            board.place(node, Stage.DEPLOYED)
+        elif not wiped or state is MachineState.WIPE_FAILED:
+            return
+        elif enough or not (state is MachineState.DEPLOYED or self._has_joined_anew(name)):
+            self._go_on(node)
+        if wiped and node.stage is not Stage.NOT_STARTED:
+            board.note_wipe(name, self.owner)  # It does for this request too.
+
+    def _for_deployment(self, node: NodeProgress, running: Operation | None, failure: Verdict | None) -> None:
+        name, withdrawal, state = node.name, self.board.withdrawals.get(node.name), self.survey.state(node.name)
+        unwiped = withdrawal is not None and not withdrawal.wiped
+        if running:
+            self._adopt(node, running)
+        elif state is MachineState.WIPE_FAILED or (withdrawal and withdrawal.wipe_asked and unwiped):
+            raise Refused(f"the last wipe of {name} did not succeed, so it is left alone; run redeploy_server on it")
+        elif unwiped and state is MachineState.DEPLOYED:
+            raise Refused(
+                f"a redeploy that did not finish has left {name} out of service. Redeploy it; "
+                "or uncordon it, run relabel_nodes on it and put it back in etcd if it has left"
+            )
+        elif failure and not self.retry and not self._is_live(name):
+            self.board.place(node, WORKING[failure.operation])
+            raise Refused(f"{failure.failure} (in the job that action {failure.owner} left)")
+        else:
+            self._go_on(node)
+
+    def _adopt(self, node: NodeProgress, operation: Operation) -> None:
+        self.board.move(node, WORKING[operation], self.now)
+        self.board.ledger.tell_of(node.name, "Adopted from an earlier action")
+
+    def _go_on(self, node: NodeProgress) -> None:
+        """Towards DEPLOYED, wiping nothing."""
+        board, name = self.board, node.name
+        state, registered = self.survey.state(name), self.survey.registered.get(name)
+        withdrawal = board.withdrawals.get(name)
+        wiped = withdrawal is not None and withdrawal.wiped
+        if self._is_live(name) and not wiped:
+            board.place(node, Stage.DEPLOYED)
+            board.ledger.tell_of(name, "Deployed already, and left untouched")
+        elif state is MachineState.DEPLOYED:
+            self.joins.begin(node, 0, self.now)
+        elif withdrawal and wiped and registered and not self._has_joined_anew(name):
+            withdrawal.old_uid = registered.uid
+            board.ledger.keep(withdrawal)
+            board.move(node, Stage.DELETING, self.now)
+        elif registered and registered.ready:
+            raise Refused(
+                f"{name} is Ready in Kubernetes, but the provisioner does not have it as deployed. It was left alone, "
+                "since preparing it would power-cycle a live server; mend the provisioner's record, or use "
+                "redeploy_server"
+            )
+        elif state is MachineState.PREPARED:
+            board.place(node, Stage.PREPARED)
+        elif wiped:
+            board.place(node, Stage.WIPED)
+
+    def _is_live(self, name: str) -> bool:
+        registered = self.survey.registered.get(name)
+        is_ready = not self.board.scope.policy.kubernetes or (registered is not None and registered.ready)
+        return is_ready and self.survey.state(name) is MachineState.DEPLOYED
+
+    def _has_joined_anew(self, name: str) -> bool:
+        registered = self.survey.registered.get(name)
+        return registered is not None and registered.ready and registered.uid != self.board.withdrawals[name].old_uid
+
+    def _etcd_clusters(self, name: str) -> set[str]:
+        node, registered = self.board.scope.nodes[name], self.survey.registered.get(name)
+        clusters = self.survey.etcd_members.items()
+        return {cluster for cluster, members in clusters if quorum.members_on(node, registered, members)}

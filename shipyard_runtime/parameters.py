@@ -46,6 +46,9 @@ def read_parameters(action: str, given: Mapping[str, Any]) -> Parameters:
         raise Invalid("Invalid dry_run parameter", "dry_run must be true or false")
     overrides = _names(given, "override") if "override" in given else ()
     refuse_unknown("override parameter", "override", overrides, list(Override))
+    if action == "redeploy_site" and Override.ETCD_REJOIN in overrides:
+        reason = f"{Override.ETCD_REJOIN} would shrink etcd member by member; use it with redeploy_server"
+        raise Invalid("Invalid override parameter", reason)
     return replace(
         read,
         groups=_names(given, "groups") if "groups" in given else None,

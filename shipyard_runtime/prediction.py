@@ -50,6 +50,9 @@ class PromptInbox:
         outside = range(self._counts[gate] - len(self._senders[gate]))
         return gates.signals_sent(self._site, self._senders[gate]) + [Answer(f"script-{n}", True) for n in outside]
 
+    def forget(self, nodes: Sequence[str]) -> None:
+        """Nothing is kept: signals are worked out from what is installed."""
+
     def decision(self, gate: str) -> Answer:
         return Answer("someone, assumed to answer at once", True)
 

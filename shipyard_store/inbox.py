@@ -1,5 +1,7 @@
 """Signals and approvals."""
 
+from collections.abc import Sequence
+
 import sqlalchemy as sa
 
 from deployment_strategies.protocols.inbox import Answer
@@ -55,3 +57,11 @@ class StoredInbox:
     def add_signal(self, connection: sa.Connection, gate: str, answer: Answer, data: str) -> None:
         row = {"gate": gate, "action_id": self._action_id, "sealed": self._database.sealer.seal(data.encode())}
         self._database.upsert(connection, tables.signals, [row | vars(answer)])
+
+    def drop_signals(
+        self, connection: sa.Connection, senders: Sequence[str], others: Sequence[tuple[str, str]]
+    ) -> None:
+        """All those of `senders`, and `others` by gate and sender."""
+        connection.execute(tables.signals.delete().where(SIGNALS.sender.in_(senders)))
+        for gate, sender in others:
+            connection.execute(tables.signals.delete().where(SIGNALS.gate == gate, SIGNALS.sender == sender))

@@ -1,6 +1,6 @@
 """The site's Kubernetes cluster."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Protocol
@@ -15,6 +15,10 @@ class ClusterNode:
     cordoned: bool = False
     labels: Mapping[str, str] = field(default_factory=dict)
     addresses: tuple[str, ...] = ()
+
+    @property
+    def in_service(self) -> bool:
+        return self.ready and not self.cordoned
 
 
 class Owner(StrEnum):
@@ -61,6 +65,9 @@ class Cluster(Protocol):
         """Prove the address and credentials, changing nothing. Returns a few words on what answered."""
 
     def nodes(self) -> Mapping[str, ClusterNode]: ...
+
+    def in_service(self) -> Set[str]:
+        """The names of the Nodes that are in service."""
 
     def node(self, name: str) -> ClusterNode | None: ...
 

@@ -16,4 +16,7 @@ class Inbox(Protocol):
     def signals(self, gate: str) -> Sequence[Answer]:
         """One for each distinct id."""
 
+    def forget(self, nodes: Sequence[str]) -> None:
+        """These nodes are about to be wiped, so what they have signalled no longer holds."""
+
     def decision(self, gate: str) -> Answer | None: ...

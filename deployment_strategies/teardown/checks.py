@@ -42,6 +42,7 @@ def blockers(
         if world.cluster and name in registered:
             causes += _pod_blockers(scope, world.cluster, registered[name])
         found += [f"{name}: {cause}" for cause in causes]
+    in_rollout = set(scope.targets)
     for etcd in world.etcd:
         members = etcd.members()
         away = quorum.nodes_away(etcd.name, members, withdrawals, scope.nodes)
@@ -52,9 +53,12 @@ def blockers(
         }
         for names in [list(held)] if scope.all_or_nothing and held else [[name] for name in held]:
             # In a rolling reinstall, a target that is away comes back before the next member goes.
-            absent = away if scope.all_or_nothing else [name for name in away if name not in targets]
+            absent = away if scope.all_or_nothing else [name for name in away if name not in in_rollout]
             leaving = [member for name in names for member in held[name]]
-            if danger := quorum.removal_danger(members, leaving, absent):
+            danger = quorum.removal_danger(members, leaving, absent)
+            if absent and not scope.all_or_nothing:
+                danger = danger or f"members go one at a time, and {listing(absent)} is not back yet"
+            if danger:
                 found.append(f"{listing(names)}: cannot leave etcd cluster {etcd.name}: {danger}")
     return found
 

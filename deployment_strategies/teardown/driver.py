@@ -1,4 +1,4 @@
-"""Takes nodes down as their groups allow, and moves each through the teardown steps against its deadlines."""
+"""Moves each node that has been admitted through the teardown steps against its deadlines."""
 
 import math
 from collections import Counter
@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from deployment_strategies.board import Board, Tally
 from deployment_strategies.errors import BackendError, Refused
 from deployment_strategies.jobs import PATIENCE
-from deployment_strategies.progress import GUARDS, PHASES, NodeProgress, Stage, Withdrawal
-from deployment_strategies.sequencing import allowed_first, doomed
+from deployment_strategies.progress import GUARDS, PHASES, GroupStage, NodeProgress, Stage, Withdrawal
+from deployment_strategies.scope import Purpose
+from deployment_strategies.sequencing import Sequencer, doomed
+from deployment_strategies.teardown.admission import Admission
 from deployment_strategies.teardown.steps import QuorumAtRisk, Steps
 from deployment_strategies.wording import listing
 from deployment_strategies.world import World
@@ -37,8 +39,10 @@ RULES = {
 
 
 class Teardown:
-    def __init__(self, board: Board, world: World, open_stages: Collection[Stage]) -> None:
+    def __init__(self, board: Board, groups: Sequencer, world: World, open_stages: Collection[Stage]) -> None:
         self._board, self._scope, self._steps = board, board.scope, Steps(board, world)
+        self._groups, self._admission = groups, Admission(board, groups, world.cluster)
+        self._open_stages, self._was_idle = open_stages, True
         self._stages = [stage for stage in (*RULES, Stage.RESTORING) if stage in open_stages]
         configuration = board.scope.configuration
         self._timeouts = vars(configuration.kubernetes_provisioner) | vars(configuration.physical_provisioner)
@@ -49,15 +53,20 @@ class Teardown:
 
     @property
     def due(self) -> float:
-        return min(self._next_look.values(), default=math.inf)
+        return min([self._admission.due, *self._next_look.values()])
 
-    def advance(self, running: Collection[Tally], now: float, paused: bool) -> None:
-        may_begin = not paused and Stage.DRAINING in self._stages
-        for tally in running:
-            if doomed(tally):
-                self._call_off(tally, now)
-            elif may_begin and (tally.found_down or tally.has_room):
-                self._take_down(tally, now)
+    def advance(self, now: float, paused: bool) -> None:
+        if self._was_idle and not paused and Stage.DESTROYING in self._open_stages:
+            self._check_again()
+        self._was_idle = paused
+        wanting = []
+        if self._scope.purpose is Purpose.REINSTALL:
+            for tally in self._groups.at[GroupStage.RUNNING].values():
+                if self._guard_has_failed() if self._scope.all_or_nothing else doomed(tally):
+                    self._call_off(tally, now)
+                elif not paused:
+                    wanting.append(tally)
+        self._admission.admit(wanting, now)
         for stage in self._stages:
             for name in list(self._board.at[stage]):
                 node = self._board.nodes[name]
@@ -68,38 +77,22 @@ class Teardown:
                 elif node.deadline is not None or self._may_begin(node, paused):
                     self._work(node, now)
 
-    def _take_down(self, tally: Tally, now: float) -> None:
-        canaries = allowed_first(tally)
-        waiting = tally.at[Stage.NOT_STARTED]
-        for name in canaries or [*tally.found_down, *(waiting if tally.has_room else ())]:
-            if name in waiting and self._may_go_down(self._board.nodes[name]):
-                self._begin_withdrawal(name, now)
-            elif not canaries and not self._board.nodes[name].found_down and not tally.has_room:
-                break
+    def _check_again(self) -> None:
+        """After a pause or a restart, the last guard is passed once more before any wipe."""
+        for name in list(self._board.at[Stage.WITHDRAWN]):
+            self._board.place(self._board.nodes[name], Stage.ETCD_SETTLING)
 
-    def _begin_withdrawal(self, name: str, now: float) -> None:
-        record = self._board.withdrawals.get(name) or Withdrawal(name)
-        if record.wiped:
-            # Reinstalled once, but never back in service. It is still owed to its etcd clusters.
-            record = Withdrawal(name, etcd=record.etcd, left_etcd=record.left_etcd)
-        self._board.withdrawals[name] = record
-        self._board.ledger.keep(record)
-        self._board.move(self._board.nodes[name], Stage.DRAINING, now)
+    def _guard_has_failed(self) -> bool:
+        return bool(self._board.at[Stage.RESTORING]) or not all(map(self._failed_later, self._board.at[Stage.FAILED]))
 
-    def _may_go_down(self, node: NodeProgress) -> bool:
-        if node.holds_etcd and not self._scope.all_or_nothing and any(map(self._is_away, self._etcd_nodes)):
-            return False
-        return node.found_down or all(tally.has_room for tally in self._board.groups_of[node.name])
-
-    def _is_away(self, node: NodeProgress) -> bool:
-        if node.stage is Stage.FAILED:
-            return node.name in self._board.withdrawals
-        return node.stage not in (Stage.NOT_STARTED, Stage.DEPLOYED)
+    def _failed_later(self, name: str) -> bool:
+        record = self._board.withdrawals.get(name)
+        return record is not None and (record.wiped or self._board.nodes[name].phase == PHASES[Stage.DESTROYING])
 
     def _may_begin(self, node: NodeProgress, paused: bool) -> bool:
         if node.stage not in GUARDS or node.stage is Stage.ETCD_SETTLING:
             return True
-        if paused or (self._scope.all_or_nothing and (self._board.at[Stage.RESTORING] or self._board.at[Stage.FAILED])):
+        if paused or (self._scope.all_or_nothing and self._guard_has_failed()):
             return False
         if node.stage in ETCD_STAGES and node.holds_etcd:
             return not any(self._has_etcd_turn(other) for other in self._etcd_nodes if other is not node)

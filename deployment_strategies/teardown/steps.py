@@ -15,6 +15,8 @@ from deployment_strategies.teardown import drain, quorum
 from deployment_strategies.wording import listing
 from deployment_strategies.world import World
 
+_UNLESS = f" (if it is not to be one, redeploy it with override {Override.ETCD_REJOIN})"
+
 
 class Steps:
     def __init__(self, board: Board, world: World) -> None:
@@ -48,7 +50,7 @@ class Steps:
         return waiting
 
     def detach(self, record: Withdrawal) -> list[str]:
-        node = self._registered(record)
+        node = self._drained(record)
         if not self._cluster or not node or node.unreachable or Override.ATTACHED_VOLUMES in self._scope.overrides:
             return []
         # A DaemonSet's volume never detaches, since its pod stays.
@@ -62,7 +64,7 @@ class Steps:
         ]
 
     def unlabel(self, record: Withdrawal) -> list[str]:
-        node = self._registered(record)
+        node = self._drained(record)
         if self._cluster is None or node is None:
             return []
         if changes := drain.label_changes({}, node):
@@ -93,7 +95,7 @@ class Steps:
         return waiting
 
     def leave_etcd(self, record: Withdrawal) -> list[str]:
-        node = self._registered(record)
+        node = self._drained(record)
         # Every cluster must allow it before the node leaves any.
         checked = [(etcd, *self._check_quorum(etcd, record, node)) for etcd in self._etcd]
         for etcd, members, own in checked:
@@ -109,6 +111,7 @@ class Steps:
         return []
 
     def etcd_health(self, record: Withdrawal) -> list[str]:
+        self._drained(record)
         return [cause for etcd in self._clusters_of(record) for cause in _unhealthy(etcd, etcd.members(), record)]
 
     def delete(self, record: Withdrawal) -> list[str]:
@@ -131,7 +134,7 @@ class Steps:
             if not any(
                 member.name and member.healthy and not member.learner for member in self._own(record, node, members)
             ):
-                waiting.append(f"it to be a healthy member of etcd cluster {etcd.name} again")
+                waiting.append(f"it to be a healthy member of etcd cluster {etcd.name} again{_UNLESS}")
             else:
                 waiting += _unhealthy(etcd, members, record)
         return waiting
@@ -159,6 +162,12 @@ class Steps:
         if node and node.uid != record.old_uid:
             record.old_uid = node.uid
             self._ledger.keep(record)
+        return node
+
+    def _drained(self, record: Withdrawal) -> ClusterNode | None:
+        node = self._registered(record)
+        if node and not node.cordoned:
+            raise Refused("its Node has been uncordoned, or has registered, since the drain, so it may run pods again")
         return node
 
     def _intend(self, record: Withdrawal) -> None:

@@ -1,7 +1,7 @@
 """Nodes, pods, volumes and the deployment status, through the API server."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from datetime import UTC, datetime
 from functools import cache
 
@@ -40,6 +40,9 @@ class Kubernetes:
 
     def nodes(self) -> Mapping[str, ClusterNode]:
         return {node.name: node for node in map(objects.read_node, self._api.each(api.NODES.path()))}
+
+    def in_service(self) -> Set[str]:
+        return {name for name, node in self.nodes().items() if node.in_service}
 
     def node(self, name: str) -> ClusterNode | None:
         found = self._api.find(api.NODES.path(name))

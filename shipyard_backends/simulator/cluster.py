@@ -1,6 +1,6 @@
 """The simulated Kubernetes and etcd clusters."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 
 from deployment_strategies.errors import Unavailable
 from deployment_strategies.protocols.cluster import Budget, ClusterNode, Owner, Pod, Volume
@@ -50,12 +50,25 @@ class _Nodes(Mapping[str, ClusterNode]):
 class SimulatedCluster:
     def __init__(self, site: SimulatedSite) -> None:
         self._site = site
+        self._in_service: set[str] = set()
+        self._unsure, self._requests_seen = set(site.nodes), 0
 
     def check(self) -> str:
         return "simulated Kubernetes"
 
     def nodes(self) -> Mapping[str, ClusterNode]:
         return _Nodes(self._site)
+
+    def in_service(self) -> Set[str]:
+        # A node stays in service until something is asked of it, so a plan need not work out every node each time.
+        nodes, subjects = self.nodes(), self._site.requests.subjects
+        self._unsure.update(subjects[self._requests_seen :])
+        self._requests_seen = len(subjects)
+        serving = {name for name in self._unsure if (node := nodes.get(name)) and node.in_service}
+        self._unsure = self._unsure - serving
+        self._in_service |= serving
+        self._in_service -= self._unsure
+        return self._in_service
 
     def node(self, name: str) -> ClusterNode | None:
         return self.nodes().get(name)

@@ -22,11 +22,13 @@ class History:
     def __init__(self, path: Path | None = None) -> None:
         self._path, self._offset = path, 0
         self.of_subject: defaultdict[str, list[Request]] = defaultdict(list)
+        self.subjects: list[str] = []  # of each request, in order
         self.of_job: dict[str, dict[str, Request]] = {}
         self._unfinished: set[str] = set()
 
     def _index(self, request: Request) -> None:
         self.of_subject[request["node"]].append(request)
+        self.subjects.append(request["node"])
         if "job" in request:
             self.of_job.setdefault(request["job"], {})[request["node"]] = request
             self._unfinished.add(request["job"])

@@ -11,7 +11,7 @@ import requests
 from deployment_strategies.policy import WaitCondition
 from deployment_strategies.progress import Record
 from deployment_strategies.protocols.inbox import Answer
-from deployment_strategies.scope import Purpose, Scope
+from deployment_strategies.scope import Scope
 from shipyard_runtime import gates
 from shipyard_runtime.runtime import Runtime
 from shipyard_store.inbox import StoredInbox
@@ -47,25 +47,28 @@ class ActionInbox:
         return self._counting(gate)
 
     def _counting(self, gate: str) -> list[Answer]:
-        """An earlier action's success counts, like a completed WaitCondition in Heat, unless a reinstall voids it."""
-        void_senders, void_gates = self._voided
-        return [
-            answer
+        """An earlier action's success counts, like a completed WaitCondition in Heat."""
+        signals = self._stored.signals(gate)
+        return [answer for answer, action_id in signals if answer.success or action_id == self._family[0]]
+
+    def forget(self, nodes: Sequence[str]) -> None:
+        """What scripts told earlier actions about these nodes' groups goes too."""
+        holders = (name for name, members in self._waited_for if not members.isdisjoint(nodes))
+        void = [
+            (gate, answer.sender)
+            for gate in holders
             for answer, action_id in self._stored.signals(gate)
-            if action_id == self._family[0]
-            or (
-                answer.success
-                and (action_id in self._family or not (gate in void_gates or answer.sender in void_senders))
-            )
+            if answer.sender not in self._scope.nodes and action_id not in self._family
         ]
+        with self._journal.fenced() as held:
+            self._stored.drop_signals(held.connection, nodes, void)
 
     @cached_property
-    def _voided(self) -> tuple[set[str], set[str]]:
-        scope = self._scope
-        if scope.purpose is not Purpose.REINSTALL:
-            return set(), set()
-        after = [placed.gate for group in scope.groups for placed in scope.gates(group.name, "after")]
-        return set(scope.targets), {gate.name for gate in after if isinstance(gate, WaitCondition)}
+    def _waited_for(self) -> list[tuple[str, set[str]]]:
+        """Each wait condition after a group, with that group's nodes."""
+        after = (placed for group in self._scope.groups for placed in self._scope.gates(group.name, "after"))
+        members = self._scope.members
+        return [(each.gate.name, set(members[each.group])) for each in after if isinstance(each.gate, WaitCondition)]
 
     def _let_nodes_signal(self, site: "SimulatedSite", gate: str) -> None:
         from shipyard_backends.simulator.gates import senders, signals_sent

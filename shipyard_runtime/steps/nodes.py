@@ -3,9 +3,9 @@
 import socket
 from collections import defaultdict
 
-from deployment_strategies.progress import GroupProgress, GroupStage, NodeProgress, Stage, Withdrawal
+from deployment_strategies.progress import GroupProgress, GroupStage, NodeProgress, Stage, Wipe, Withdrawal
 from deployment_strategies.rollout import Rollout
-from deployment_strategies.survey import Earlier
+from deployment_strategies.survey import Retry
 from deployment_strategies.teardown import checks
 from deployment_strategies.wording import counted, listing
 from shipyard_runtime.catalog import Need
@@ -15,30 +15,25 @@ from shipyard_store.journal import StoredRecords
 NOTED_FAILURES = 100
 
 
-def _finished_earlier(context: StepContext) -> Earlier | None:
+def _retry(context: StepContext) -> Retry | None:
     if not context.lineage:
         return None
-    records = [StoredRecords(context.runtime.database, action_id) for action_id in context.lineage]
-    return Earlier(
-        {node.name for each in records for node in each.load(NodeProgress).values() if node.stage is Stage.DEPLOYED},
-        {
-            group.name
-            for each in records
-            for group in each.load(GroupProgress).values()
-            if group.stage is GroupStage.DEPLOYED
-        },
-    )
+    records = (StoredRecords(context.runtime.database, action_id) for action_id in context.lineage)
+    groups = (group for each in records for group in each.load(GroupProgress).values())
+    return Retry(context.lineage[-1], {group.name for group in groups if group.stage is GroupStage.DEPLOYED})
 
 
 def roll_out(context: StepContext, through: Stage | None = None) -> None:
     context.require(Need.PROVISIONER)
     if context.parameters.dry_run:
         raise Skipped("this is a dry run")
-    rollout = Rollout(context.action.id, context.scope, context.world, context.journal, _finished_earlier(context))
+    rollout = Rollout(context.action.id, context.scope, context.world, context.journal, _retry(context))
     rollout.run(through)
+    if through:
+        if not (rollout.board.at[Stage.FAILED] or rollout.failure):
+            return
+        rollout.run()  # No later step will run, and the servers that are wiped must still be reinstalled.
     failed = [rollout.board.nodes[name] for name in sorted(rollout.board.at[Stage.FAILED])]
-    if through and not failed and not rollout.failure:
-        return
     _note_outcome(context, rollout, failed)
     if rollout.failure or through:
         reasons = [f"{node.name} ({node.phase}): {node.reason}" for node in failed[:NOTED_FAILURES]]
@@ -64,11 +59,10 @@ def _note_outcome(context: StepContext, rollout: Rollout, failed: list[NodeProgr
 
 
 def check_targets(context: StepContext) -> None:
-    scope, earlier, withdrawals = context.scope, _finished_earlier(context), context.journal.load(Withdrawal)
+    scope, retry = context.scope, _retry(context)
+    wipes, withdrawals = context.journal.load(Wipe), context.journal.load(Withdrawal)
     targets = [
-        name
-        for name in scope.targets
-        if not (earlier and (name in earlier.nodes or (name in withdrawals and withdrawals[name].wiped)))
+        name for name in scope.targets if not (retry and retry.has_wiped(wipes.get(name), withdrawals.get(name)))
     ]
     hosts = (socket.gethostname(), socket.gethostname().partition(".")[0], *context.runtime.settings.engine_nodes)
     protected = dict.fromkeys(hosts, "it runs this engine") | checks.genesis(context.site.genesis_host)

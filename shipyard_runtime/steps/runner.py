@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from deployment_strategies.errors import ShipyardError, Superseded
 from deployment_strategies.progress import Stage
 from shipyard_runtime import deployment_status
-from shipyard_runtime.catalog import RECORD_RESULT
+from shipyard_runtime.catalog import RECORD_RESULT, ROLLOUT_STEPS
 from shipyard_runtime.runtime import Runtime
 from shipyard_runtime.steps import labels, nodes, site, software
 from shipyard_runtime.steps.context import Skipped, StepContext, StepFailed
@@ -46,8 +46,6 @@ WORK: dict[str, Callable[[StepContext], None]] = {
     "after_software": software.after_software,
     "test_releases": software.test_releases,
 }
-# When one wipe fails, the servers that were wiped must still be reinstalled.
-RUNS_AFTER_FAILURE_OF = {"reinstall": "destroy"}
 
 
 def run_step(runtime: Runtime, action_name: str, action_id: str, step_name: str, echo: Callable[[str], None]) -> None:
@@ -86,7 +84,7 @@ def _claim(runtime: Runtime, action: Action, name: str) -> Step | None:
         step = held.action.step(name)
         if step is None or step.state in ENDED:
             return None
-        if not all(_lets_pass(earlier, name) for earlier in held.action.steps[: step.position - 1]):
+        if not all(earlier.state in PASSED for earlier in held.action.steps[: step.position - 1]):
             return None
         step = replace(step, try_number=step.try_number + 1, started_at=step.started_at or tables.now())
         held.update_step(name, state=StepState.RUNNING, try_number=step.try_number, started_at=step.started_at)
@@ -94,16 +92,10 @@ def _claim(runtime: Runtime, action: Action, name: str) -> Step | None:
         return step
 
 
-def _lets_pass(earlier: Step, name: str) -> bool:
-    return earlier.state in PASSED or (
-        earlier.state == StepState.FAILED and RUNS_AFTER_FAILURE_OF.get(name) == earlier.name
-    )
-
-
 def _work(context: StepContext, step: Step) -> None:
     try:
-        # A step that had begun goes on following its work; the engine itself then starts nothing new.
-        while step.try_number == 1 and context.journal.paused():
+        # A rollout that may have begun goes on following its work; the engine itself then starts nothing new.
+        while (step.try_number == 1 or step.name not in ROLLOUT_STEPS) and context.journal.paused():
             time.sleep(1)
         WORK[step.name](context)
     except Skipped as why:
@@ -138,7 +130,7 @@ def _fail(context: StepContext, step: Step, failure: str) -> None:
         held.fail_step(step, context.journal.scrub(failure))
         store.attach(held.connection, *context.attachments)
         for later in context.action.steps[step.position :]:
-            if later.name != RECORD_RESULT and RUNS_AFTER_FAILURE_OF.get(later.name) != step.name:
+            if later.name != RECORD_RESULT:
                 held.update_step(later.name, state=StepState.UPSTREAM_FAILED)
 
 

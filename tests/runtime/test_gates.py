@@ -50,6 +50,16 @@ def test_a_reinstall_waits_for_new_signals(room):
     room.finish(action)
     assert room.run("update_site").lifecycle == "Complete"
     assert "0 of 2 signals" in failure(room.run("redeploy_site", groups="ntp-node"))
+    assert "0 of 2 signals" in failure(room.run("update_site"))
+
+
+def test_a_wipe_voids_that_nodes_signal_and_its_data_and_no_other(room):
+    room.commit(example(WAITING))
+    action = room.create("deploy_site")
+    send(room, action, id="ntp01", data="old token"), send(room, action, id="script", data="kept")
+    room.finish(action)
+    room.run("redeploy_server", target_nodes="ntp01")
+    assert StoredInbox(room.runtime.database, action.id).data("up") == {"script": "kept"}
 
 
 def test_one_failure_fails_the_gate_with_its_reason_even_after_that_ids_success(room):

@@ -22,7 +22,16 @@ from tests.strategies.sites import Killed
 
 CALLS = {
     SimulatedProvisioner: ["start", "look", "machines"],
-    SimulatedCluster: ["nodes", "pods_on", "set_cordon", "evict", "set_labels", "attached_volumes", "delete_node"],
+    SimulatedCluster: [
+        "nodes",
+        "in_service",
+        "pods_on",
+        "set_cordon",
+        "evict",
+        "set_labels",
+        "attached_volumes",
+        "delete_node",
+    ],
     SimulatedEtcd: ["members", "move_leader", "remove"],
 }
 COMPUTE = [f"cmp{rack}{number}" for rack in (1, 2) for number in range(1, 5)]

@@ -124,7 +124,7 @@ class Trial:
     def next_action(self, scope=None, **scenario):
         """Only the site-wide records carry over. A scenario replaces what the hardware does from now on."""
         earlier, self.journal = self.journal, DurableJournal(self.clock)
-        self.journal.records.update({kind: earlier.records[kind] for kind in ("job", "withdrawal")})
+        self.journal.records.update({kind: earlier.records[kind] for kind in ("job", "withdrawal", "wipe")})
         self.actions += 1
         self.scope = scope or self.scope
         if scenario:

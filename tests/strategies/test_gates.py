@@ -34,8 +34,9 @@ def waited(trial):
 )
 def test_which_duration_a_sleep_takes(purpose, deployed, earlier_trigger, seconds):
     earlier = gated(after=(Approval("since-removed"), replace(SLEEP, triggers={"v": earlier_trigger}))).policy
-    scope = replace(gated(after=(SLEEP,)), purpose=purpose, earlier_policies=(earlier,) if earlier_trigger else ())
-    trial = Trial(scope.rolling_back() if purpose is Purpose.ROLLBACK else scope, deployed=deployed).run()
+    scope = replace(gated(after=(SLEEP,)), earlier_policies=(earlier,) if earlier_trigger else ())
+    scopes = {Purpose.ROLLBACK: scope.rolling_back(), Purpose.REINSTALL: scope.reinstalling_groups(None, ())}
+    trial = Trial(scopes.get(purpose, scope), deployed=deployed).run()
     assert waited(trial) == [seconds]
     if purpose is Purpose.REINSTALL:
         assert trial.started("cordon", "a") == 22

@@ -7,7 +7,7 @@ from deployment_strategies.groups import Criteria, Group, NodeIndex, Selector
 from deployment_strategies.nodes import Node
 from deployment_strategies.policy import GroupPolicy, Policy
 from deployment_strategies.protocols.provisioner import Job, Operation
-from deployment_strategies.survey import Earlier
+from deployment_strategies.survey import Retry
 from tests.strategies.sites import Trial, group, scope_of
 
 NODES = [
@@ -153,7 +153,7 @@ def test_the_next_action_adopts_what_a_stop_left_running():
 
 def test_a_second_deployment_does_only_what_failed():
     trial = Trial(scope_of(group("g", "a b")), nodes={"b": {"fail": "deploy"}}).run()
-    trial.next_action(nodes={}).run(retry=Earlier({"a"}, {"g"}))
+    trial.next_action(nodes={}).run(retry=Retry("action1", {"g"}))
     assert trial.stages() == {"a": "DEPLOYED", "b": "DEPLOYED"}
     assert (trial.counts("prepare"), trial.counts("deploy")) == ({"a": 1, "b": 1}, {"a": 1, "b": 2})
 

@@ -9,7 +9,7 @@ from deployment_strategies.progress import Stage
 from deployment_strategies.protocols.cluster import ClusterNode, Pod
 from deployment_strategies.protocols.etcd import Member
 from deployment_strategies.scope import Override
-from deployment_strategies.survey import Earlier
+from deployment_strategies.survey import Retry
 from deployment_strategies.teardown import checks, drain, quorum
 from tests.strategies.sites import Trial, group, scope_of
 
@@ -254,8 +254,7 @@ def test_a_stopped_reinstall_is_retried_without_wiping_any_node_twice(stop_at):
     trial.journal.stop_at = stop_at
     with pytest.raises(Superseded):
         trial.run()
-    done = {node.name for node in trial.journal.records["node"].values() if node.stage is Stage.DEPLOYED}
     trial.clock.time += 100
-    trial.next_action().run(retry=Earlier(done))
+    trial.next_action().run(retry=Retry("action1"))
     assert set(trial.stages().values()) == {"DEPLOYED"}
     assert trial.counts("destroy") == trial.counts("deploy") == dict.fromkeys(trial.scope.nodes, 1)

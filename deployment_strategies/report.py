@@ -19,6 +19,10 @@ Report = dict[str, Any]
 
 def outline(scope: Scope, software_gates: bool) -> Report:
     """The part that never changes. An action stores it, so that reading its progress renders no documents."""
+
+    def shown(value: str) -> str:
+        return scope.disguises.get(value, value)
+
     gates = [
         placed for group in scope.groups for side in ("before", "after") for placed in scope.gates(group.name, side)
     ]
@@ -37,7 +41,11 @@ def outline(scope: Scope, software_gates: bool) -> Report:
             for group in scope.groups
         },
         "nodes": {
-            node.name: {"rack": node.rack, "tags": list(node.tags), "labels": dict(node.labels)}
+            node.name: {
+                "rack": node.rack and shown(node.rack),
+                "tags": list(map(shown, node.tags)),
+                "labels": {key: shown(value) for key, value in node.labels.items()},
+            }
             for node in scope.nodes.values()
         },
         "gates": [_outline_gate(placed) for placed in gates + (scope.software_gates() if software_gates else [])],

@@ -53,6 +53,7 @@ class Scope:
     earlier_policies: tuple[Policy, ...] = ()
     all_or_nothing: bool = False  # no node is wiped once a guard has failed for any
     overrides: frozenset[Override] = frozenset()
+    disguises: Mapping[str, str] = field(default_factory=dict, repr=False)  # for node traits that are secret
     # In a rolling reinstall, all the members of all the strategy's groups, whether or not they were chosen.
     kept_available: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 

@@ -21,6 +21,10 @@ MAX_SELECTED_NODES = 5_000_000  # summed over all selectors
 MAX_PATTERN_SIZE = 20_000  # characters, with counted repeats written out
 MAX_PATTERN_SECONDS = 3.0  # processor time for all regular expressions of one rendering
 MAX_SCHEMA_BRANCHES = 10_000  # subschemas that `$ref` may bring to bear on one value
+MAX_SCHEMA_CHECKS = 50_000_000  # subschemas, options and required keys, summed over the values that they apply to
+MAX_SCHEMA_STEPS = 2_000_000  # the same, counting once what documents have in common
+MAX_EXPLAINED_CHECKS = 400_000  # of documents that fail; further ones are only named
+MAX_SCHEMA_VIOLATIONS = 100  # listed for one document
 
 
 class LimitExceeded(Exception):

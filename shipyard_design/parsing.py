@@ -116,7 +116,8 @@ def _read_files(paths: Sequence[Path], recurse: bool) -> _Files:
         for file in listed:
             found.setdefault(os.path.realpath(file), file)
     if not found and not problems:
-        problems = [Problem("NoDocuments", "holds no .yaml or .yml file", str(path)) for path in paths]
+        message = "holds no .yaml or .yml file" + ("" if recurse else "; --recurse searches its folders too")
+        problems = [Problem("NoDocuments", message, str(path)) for path in paths]
     files, room = [], limits.MAX_BODY_BYTES
     for path in found.values():
         try:

@@ -11,6 +11,16 @@ from shipyard_design.limits import Copier, LimitExceeded
 from shipyard_design.paths import RenderError
 
 _TOKEN = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]?|\{([0-9]{1,10})(?:,[0-9]*)?\}|.", re.DOTALL)
+_DIALECT = re.compile(
+    r"\\N\{[^}]*\}|\\.|\[(?P<members>\^?\]?(?:\\.|[^\]\\])*)\]|\{[0-9]*(?:,[0-9]*|[0-9])\}|\{", re.DOTALL
+)
+
+
+def _as_in_re(token: re.Match[str]) -> str:
+    """Python's `re` takes `${site}` and `[[:a:]]` as text, where `regex` sees fuzzy matching and a POSIX class."""
+    if token["members"] is not None:
+        return "[" + re.sub(r"(\\.)|\[", lambda part: part[1] or r"\[", token["members"], flags=re.DOTALL) + "]"
+    return r"\{" if token[0] == "{" else token[0]
 
 
 def _written_out_size(pattern: str) -> int:
@@ -36,7 +46,7 @@ def _compiled(pattern: str) -> Any:
     if len(pattern) > limits.MAX_PATTERN_SIZE or _written_out_size(pattern) > limits.MAX_PATTERN_SIZE:
         raise RenderError(f"the pattern, with its repeats written out, is over {limits.MAX_PATTERN_SIZE:,} characters")
     try:
-        return regex.compile(pattern)
+        return regex.compile(_DIALECT.sub(_as_in_re, pattern))
     except (regex.error, RecursionError, ValueError, OverflowError) as error:
         raise RenderError(f"the pattern is not a valid regular expression: {error}") from None
 

@@ -48,15 +48,19 @@ class Rendered:
         """`text` without the site's secret values."""
         return self._scrubber.scrub(text)
 
+    def secrets_under(self, key: str, schemas: Collection[str]) -> set[Any]:
+        """The secret values under that key of the data, in the documents of these schemas."""
+        marked = (self._marked_data(link) for link in self._outputs if link.document.schema in schemas)
+        return {secret for data in marked if isinstance(data, dict) for secret in redaction.secrets_in(data.get(key))}
+
     def holders_of_secrets(self, among: Collection[object]) -> set[Identity]:
         """Those of the identities whose documents hold a secret value."""
         links = (link for link in self._outputs if link.document.identity in among)
-        return {
-            link.document.identity
-            for link in links
-            # A document that is made from no other needs no second rendering.
-            if redaction.holds_secret(self._marked[link] if link.parent or link.sources else _as_written(link))
-        }
+        return {link.document.identity for link in links if redaction.holds_secret(self._marked_data(link))}
+
+    def _marked_data(self, link: Link) -> Any:
+        # A document that is made from no other needs no second rendering.
+        return self._marked[link] if link.parent or link.sources else _as_written(link)
 
     @cached_property
     def _marked(self) -> dict[Link, Any]:

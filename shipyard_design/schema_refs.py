@@ -1,7 +1,9 @@
 """Prepares a schema's `$ref`s and patterns for a validator that is stricter than Deckhand's and cannot be stopped."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import count
 from typing import Any
 from urllib.parse import unquote
 
@@ -23,12 +25,25 @@ class Dangling:
         raise ValueError(f"the DataSchema refers to {self._reference}, which it does not define")
 
 
-def prepare(original: dict[str, Any], instances: list[Any]) -> dict[str, Any]:
-    """The schema to compile. Raises LimitExceeded if its references multiply on these instances without end."""
+@dataclass
+class Budget:
+    """For all the schemas of a site."""
+
+    checks: int = limits.MAX_SCHEMA_CHECKS
+    steps: int = limits.MAX_SCHEMA_STEPS
+
+    def spend(self, checks: int = 0, steps: int = 0) -> None:
+        self.checks, self.steps = self.checks - checks, self.steps - steps
+        if self.checks < 0 or self.steps < 0:
+            raise LimitExceeded("checking the site's documents against its subschemas would take too many steps")
+
+
+def prepare(original: dict[str, Any], instances: list[Any], budget: Budget) -> tuple[dict[str, Any], list[int]]:
+    """The schema to compile, and how many checks each instance takes at most. Raises LimitExceeded."""
     schema: dict[str, Any] = json.loads(json.dumps(original))
     schema.pop("$schema", None)
     maps = list(_maps_in(schema))
-    tracer = _Tracer(schema, maps)
+    tracer = _Tracer(schema, maps, budget)
     for each in maps:
         # The validator would refuse a pattern that is valid only in Python's dialect, so it sees an empty one.
         if isinstance(each.get("pattern"), str):
@@ -37,11 +52,11 @@ def prepare(original: dict[str, Any], instances: list[Any]) -> dict[str, Any]:
         reference = each.get("$ref")
         if isinstance(reference, str) and reference.startswith("#") and tracer.target(reference) is None:
             each[DANGLING] = each.pop("$ref")
-    if any("$ref" in each for each in maps):
-        root = tracer.expand([schema])
-        for instance in instances:
-            tracer.trace(root, instance)
-    return schema
+    root, costs = tracer.expand([schema]), []
+    for instance in instances:
+        costs.append(tracer.trace(root, instance))
+        budget.spend(checks=costs[-1])
+    return schema, costs
 
 
 def _drop_repeats(schema: dict[str, Any]) -> None:
@@ -70,13 +85,22 @@ def _members(value: Any) -> list[Any]:
     return value if isinstance(value, list) else []
 
 
+class _Applied:
+    """The subschemas that meet at a value. Documents of one schema are much alike, so they share these."""
+
+    def __init__(self, schemas: list[dict[str, Any]]) -> None:
+        self.schemas = schemas
+        self.checks = sum(1 + len(_members(each.get("enum"))) + len(_members(each.get("required"))) for each in schemas)
+        self.by_position = any(isinstance(each.get("items"), list) for each in schemas)
+        self.below: dict[str | int, _Applied] = {}
+
+
 class _Tracer:
     """Follows a schema over data without judging it, and counts the subschemas that meet at each value."""
 
-    def __init__(self, root: dict[str, Any], maps: list[dict[str, Any]]) -> None:
-        self._root = root
+    def __init__(self, root: dict[str, Any], maps: list[dict[str, Any]], budget: Budget) -> None:
+        self._root, self._budget = root, budget
         self._by_id = {each["id"]: each for each in maps if isinstance(each.get("id"), str)}
-        self._below: dict[tuple[int, str | int], list[dict[str, Any]]] = {}
 
     def target(self, reference: str) -> Any:
         if reference in self._by_id:
@@ -88,7 +112,7 @@ class _Tracer:
             target = members.get(token.replace("~1", "/").replace("~0", "~")) if type(members) is dict else None
         return target
 
-    def expand(self, schemas: list[Any]) -> list[dict[str, Any]]:
+    def expand(self, schemas: list[Any]) -> _Applied:
         """The schemas and all that they apply to the same value, each as often as it would be evaluated."""
         applied = []
         pending = list(schemas)
@@ -99,7 +123,7 @@ class _Tracer:
             applied.append(schema)
             if len(applied) > limits.MAX_SCHEMA_BRANCHES:
                 raise LimitExceeded(
-                    f"its $refs loop, or apply more than {limits.MAX_SCHEMA_BRANCHES:,} subschemas to one value"
+                    f"its $refs loop, or it applies more than {limits.MAX_SCHEMA_BRANCHES:,} subschemas to one value"
                 )
             if isinstance(schema.get("$ref"), str):
                 pending.append(self.target(schema["$ref"]))
@@ -107,17 +131,21 @@ class _Tracer:
             pending.append(schema.get("not"))
             for keyword in ("allOf", "anyOf", "oneOf", "dependencies"):
                 pending += _members(schema.get(keyword))
-        return applied
+        self._budget.spend(steps=len(schemas) + len(applied))
+        return _Applied(applied)
 
-    def trace(self, applied: list[dict[str, Any]], value: Any) -> None:
-        if not applied or not isinstance(value, dict | list):
-            return
-        for key, member in value.items() if isinstance(value, dict) else enumerate(value):
-            # Documents of one schema are much alike, so each step is worked out once.
-            step = id(applied), key
-            if step not in self._below:
-                self._below[step] = self.expand([each for schema in applied for each in _for_member(schema, key)])
-            self.trace(self._below[step], member)
+    def trace(self, applied: _Applied, value: Any) -> int:
+        checks, below = applied.checks, applied.below
+        if not checks or not isinstance(value, dict | list):
+            return checks
+        members: Iterable[tuple[str | int, Any]] = (
+            value.items() if isinstance(value, dict) else zip(count(0, applied.by_position), value)
+        )
+        for key, member in members:
+            if key not in below:
+                below[key] = self.expand([each for schema in applied.schemas for each in _for_member(schema, key)])
+            checks += self.trace(below[key], member)
+        return checks
 
 
 def _for_member(schema: dict[str, Any], key: str | int) -> list[Any]:

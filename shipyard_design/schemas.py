@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 import jsonschema_rs
 
-from shipyard_design import paths, schema_refs
+from shipyard_design import limits, paths, schema_refs
 from shipyard_design.documents import DATA_SCHEMA, LAYERING_POLICY, SECRET_SCHEMAS, Document
 from shipyard_design.envelope import SCHEMA_FORM
 from shipyard_design.fields import hint, kind_of
@@ -17,6 +18,7 @@ from shipyard_design.problems import Problem
 
 SCHEMA_VIOLATION = "SchemaViolation"
 _MASK = "the value"
+_Prepared = tuple[jsonschema_rs.Validator, list[int]]  # with the cost of each document
 
 
 def _record(required: str, **properties: Any) -> dict[str, Any]:
@@ -37,6 +39,7 @@ class SchemaChecker:
     def __init__(self, matcher: Matcher, problems: list[Problem]) -> None:
         self._matcher = matcher
         self._problems = problems
+        self._budget, self._explanations_left = schema_refs.Budget(), limits.MAX_EXPLAINED_CHECKS
         # The validator turns what a keyword raises into a failed match, which `anyOf` or `not` may swallow.
         self._overrun: LimitExceeded | None = None
 
@@ -46,13 +49,13 @@ class SchemaChecker:
             by_schema[document.schema].append(document)
         for name, schema in _BUILT_IN.items():
             if name in by_schema:
-                self._check_all(by_schema[name], schema, self._compile(schema))
+                self._check_all(by_schema[name], schema, *self._prepare(schema, by_schema[name]))
         for definition in by_schema[DATA_SCHEMA]:
             subjects = by_schema[definition.name]
-            if definition.name not in _BUILT_IN and (validator := self._load(definition, subjects)):
-                self._check_all(subjects, definition.data, validator)
+            if definition.name not in _BUILT_IN and (prepared := self._load(definition, subjects)):
+                self._check_all(subjects, definition.data, *prepared)
 
-    def _load(self, definition: Document, subjects: list[Document]) -> jsonschema_rs.Validator | None:
+    def _load(self, definition: Document, subjects: list[Document]) -> _Prepared | None:
         place: Sequence[str | int] = ("data",)
         if not SCHEMA_FORM.fullmatch(definition.name):
             fault, place = "its name must be the schema that it describes, as in example/Kind/v1", ("metadata", "name")
@@ -60,7 +63,7 @@ class SchemaChecker:
             fault = f"data must be a map, not {kind_of(definition.data)}"
         else:
             try:
-                return self._compile(schema_refs.prepare(definition.data, [subject.data for subject in subjects]))
+                return self._prepare(definition.data, subjects)
             except jsonschema_rs.ValidationError as error:
                 place = ("data", *error.instance_path)
                 fault = f"{paths.spell(place)}: {error.message}"
@@ -68,6 +71,10 @@ class SchemaChecker:
                 fault = str(error)
         self._problems.append(definition.problem("InvalidDataSchema", f"not a usable JSON Schema: {fault}", *place))
         return None
+
+    def _prepare(self, schema: dict[str, Any], subjects: list[Document]) -> _Prepared:
+        prepared, costs = schema_refs.prepare(schema, [subject.data for subject in subjects], self._budget)
+        return self._compile(prepared), costs
 
     def _compile(self, schema: dict[str, Any]) -> jsonschema_rs.Validator:
         checker = self
@@ -102,18 +109,28 @@ class SchemaChecker:
             self._overrun = self._overrun or error
             return True
 
-    def _check_all(self, documents: list[Document], schema: Any, validator: jsonschema_rs.Validator) -> None:
-        for document in documents:
+    def _check_all(
+        self, documents: list[Document], schema: Any, validator: jsonschema_rs.Validator, costs: list[int]
+    ) -> None:
+        for document, cost in zip(documents, costs, strict=True):
             if self._overrun:
                 return
-            self._report(document, schema, list(validator.iter_errors(document.data)))
+            is_valid = validator.is_valid(document.data)
+            if self._overrun:
+                self._problems.append(document.problem("LimitExceeded", f"its DataSchema: {self._overrun}"))
+            elif not is_valid:
+                self._report(document, schema, validator, cost)
 
-    def _report(self, document: Document, schema: Any, errors: list[jsonschema_rs.ValidationError]) -> None:
-        if self._overrun:
-            self._problems.append(document.problem("LimitExceeded", f"its DataSchema: {self._overrun}"))
-            return
-        for error in errors:
-            self._problems.extend(self._explain(document, schema, error))
+    def _report(self, document: Document, schema: Any, validator: jsonschema_rs.Validator, cost: int) -> None:
+        # The validator builds every error before it hands over the first.
+        affordable = cost <= self._explanations_left
+        self._explanations_left -= cost * affordable
+        errors = validator.iter_errors(document.data) if affordable else ()
+        found = (problem for error in errors for problem in self._explain(document, schema, error))
+        self._problems += (listed := list(islice(found, limits.MAX_SCHEMA_VIOLATIONS)))
+        if not listed or next(found, None):
+            message = "data does not match its DataSchema, in ways that are too many to list"
+            self._problems.append(document.problem(SCHEMA_VIOLATION, message, "data"))
 
     def _explain(self, document: Document, schema: Any, error: jsonschema_rs.ValidationError) -> Iterator[Problem]:
         place = ("data", *error.instance_path)

@@ -12,14 +12,14 @@ from deployment_strategies.policy import Policy, Stack
 from deployment_strategies.wording import counted
 from shipyard_design import charts, parsing, strategy
 from shipyard_design.configuration import find_configuration, read_configuration, read_manifests
-from shipyard_design.documents import SECRET_SCHEMAS, Document
+from shipyard_design.documents import HOST_PROFILE, NODE, Document
 from shipyard_design.draft import Draft
 from shipyard_design.fields import Field
 from shipyard_design.inventory import read_nodes
 from shipyard_design.linking import PARENT_NOT_FOUND
 from shipyard_design.policy import POLICY, STACK, PolicyReader
 from shipyard_design.problems import DesignError, Level, Problem, has_errors, in_reading_order
-from shipyard_design.redaction import REDACTED
+from shipyard_design.redaction import REDACTED, mark_secrets, secrets_in
 from shipyard_design.rendering import Rendered
 from shipyard_design.schemas import SCHEMA_VIOLATION
 
@@ -39,6 +39,10 @@ class Site:
     version: Mapping[str, Any]  # the data of the deployment-version document
     notices: tuple[Problem, ...]  # warnings and infos
     document_count: int  # as written, with the abstract and the replaced ones
+
+    def disguises(self) -> dict[str, str]:
+        """What to show in place of each rack, tag or label value that is made from a secret."""
+        return dict.fromkeys(self.rendered.secrets_under("metadata", (NODE, HOST_PROFILE)), REDACTED)
 
     @property
     def sizes(self) -> str:
@@ -69,7 +73,7 @@ def _load(parsed: parsing.Parsed, tolerate: Collection[str]) -> Site:
         _check_software(draft, read_manifests(settings, draft, required=policy.software))
     if has_all_nodes:
         _check_images(draft, nodes)
-    _refuse_placeholders(draft)
+    draft.problems += _placeholders(parsed.documents)
 
     found = _combine(draft.rendered, draft.problems[:from_rendering], draft.problems[from_rendering:])
     problems = in_reading_order([*parsed.problems, *(_graded(problem, tolerate) for problem in found)])
@@ -137,13 +141,14 @@ def _check_images(draft: Draft, nodes: Mapping[str, Node]) -> None:
         draft.problems += images.check_images(draft.rendered, nodes.values())
 
 
-def _refuse_placeholders(draft: Draft) -> None:
+def _placeholders(documents: Sequence[Document]) -> list[Problem]:
     """A redacted download that is uploaded again would make the placeholder every password of the site."""
-    for schema in SECRET_SCHEMAS:
-        for document in draft.rendered.of_schema(schema):
-            if document.data == REDACTED:
-                message = "holds the redaction placeholder instead of its secret; fetch it with --cleartext-secrets"
-                draft.problems.append(document.problem("RedactedSecret", message, "data"))
+    message = "holds the redaction placeholder instead of a secret; fetch it with --cleartext-secrets"
+    return [
+        document.problem("RedactedSecret", message, "data")
+        for document in documents
+        if (marked := mark_secrets(document, document.data)) is not document.data and REDACTED in secrets_in(marked)
+    ]
 
 
 def _combine(rendered: Rendered, from_rendering: list[Problem], own: list[Problem]) -> list[Problem]:

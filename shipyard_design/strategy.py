@@ -13,6 +13,10 @@ from shipyard_design.problems import DesignError, Level
 
 STRATEGY = "shipyard/DeploymentStrategy/v1"
 UNREACHABLE_MINIMUM = "UnreachableMinimum"
+STRATEGY_PROBLEMS = frozenset(
+    {"DeploymentStrategyNotFound", "InvalidDeploymentStrategy", "DuplicateGroupName", "UnknownDependency"}
+    | {"GroupDependencyCycle", UNREACHABLE_MINIMUM}
+)
 _MAX_WARNINGS = 25
 
 # Each group with the place where it is written.

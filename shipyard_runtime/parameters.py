@@ -32,6 +32,8 @@ def read_parameters(action: str, given: Mapping[str, Any]) -> Parameters:
     if action not in ACTIONS:
         raise Invalid("Unable to start action", f"Invalid action name: {action}. There are {listing(ACTIONS)}")
     read = Parameters(continue_on_fail=str(given.get("continue-on-fail")).lower() == "true")
+    if action in WIPE_PARAMETERS:
+        refuse_unknown("parameters", "parameter", given, WIPE_PARAMETERS[action])
     if action in ("redeploy_server", "relabel_nodes"):
         read = replace(read, target_nodes=_names(given, "target_nodes"))
     if action == "test_site" and given.get("release"):
@@ -40,7 +42,6 @@ def read_parameters(action: str, given: Mapping[str, Any]) -> Parameters:
         if "dry_run" in given:
             raise Invalid("Invalid dry_run parameter", f"{action} has no dry run; `shipyard plan` predicts a rollout")
         return read
-    refuse_unknown("parameters", "parameter", given, WIPE_PARAMETERS[action])
     dry_run = str(given.get("dry_run", False)).lower()
     if dry_run not in ("true", "false"):
         raise Invalid("Invalid dry_run parameter", "dry_run must be true or false")
@@ -77,9 +78,8 @@ def refuse_unknown(subject: str, noun: str, names: Collection[str], known: Colle
 
 
 def scope_of(action: str, parameters: Parameters, site: Site) -> Scope:
-    scope = Scope(
-        site.configuration, site.groups, site.members, site.nodes, site.policy, overrides=parameters.overrides
-    )
+    scope = Scope(site.configuration, site.groups, site.members, site.nodes, site.policy)
+    scope = replace(scope, overrides=parameters.overrides, disguises=site.disguises())
     if site.genesis_host in parameters.target_nodes and site.genesis_host not in site.nodes:
         raise Invalid(
             "Invalid target_nodes parameter", f"{site.genesis_host} is the genesis host, which is not the provisioner's"

@@ -6,7 +6,19 @@ import pytest
 
 from shipyard_design import limits, parsing
 from shipyard_design.site import load_site
-from tests.design.building import data_schema, deployment, doc, group, node, only_error, parsed, profile, rendered, take
+from tests.design.building import (
+    data_schema,
+    deployment,
+    doc,
+    errors_of,
+    group,
+    node,
+    only_error,
+    parsed,
+    profile,
+    rendered,
+    take,
+)
 
 HEAD = "schema: example/Widget/v1\nmetadata: {schema: metadata/Control/v1, name: w}\ndata:\n"
 
@@ -123,3 +135,17 @@ def test_inheritance_and_selection_are_limited(monkeypatch, limit):
     nodes = [node(name, profile="p") for name in "abc"]
     site = parsed(profile("p", tags=["x", "y"]), *nodes, *deployment([group("g"), group("h", selectors=[{}])]))
     assert only_error(load_site, site).kind == "LimitExceeded"
+
+
+@pytest.mark.parametrize(
+    ("items", "count", "most", "words"),
+    [
+        ({"type": "string"}, 5000, 101, "too many to list"),
+        ({"allOf": [{"type": "string"} for _ in range(3000)]}, 3000, 1, "too many to list"),
+        ({"enum": list(range(2, 20_000))}, 20_000, 1, "too many steps"),
+    ],
+)
+def test_schema_checks_and_their_errors_are_bounded(items, count, most, words):
+    errors = errors_of(rendered, data_schema({"items": items}), doc("w", [1] * count))
+    assert len(errors) == most
+    assert any(words in error.message and error.file for error in errors)

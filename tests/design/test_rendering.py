@@ -1,8 +1,11 @@
+import re
+
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from shipyard_design import documents, parsing, paths, rendering
+from shipyard_design.patterns import Matcher
 from tests.design.building import (
     LAYERS,
     PASSPHRASE,
@@ -229,3 +232,37 @@ def test_any_path_is_parsed_or_refused(text):
         assert all(isinstance(step, paths.Step) for step in paths.parse(text))
     except paths.RenderError as error:
         assert "not a path" in str(error)
+
+
+PIECES = [
+    "a",
+    "s",
+    "{",
+    "}",
+    "{s}",
+    "{e<2}",
+    "{2}",
+    "{,2}",
+    "{1,}",
+    "{,}",
+    r"\$",
+    r"\{",
+    "[",
+    "]",
+    "[:alpha:]",
+    "^",
+    "|",
+]
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@example([r"\$", "{s}"], "u:${s}@db")
+@example(["[", "[:alpha:]", "]"], "x a]")
+@given(st.lists(st.sampled_from(PIECES), min_size=1, max_size=6), st.text("as{}$[]:2,", max_size=8))
+def test_a_pattern_means_what_it_does_in_pythons_re(pieces, text):
+    try:
+        expected = re.search("".join(pieces), text)
+    except re.error:
+        return
+    found = Matcher().search("".join(pieces), text)
+    assert (found and found.span()) == (expected and expected.span())

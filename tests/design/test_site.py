@@ -233,3 +233,14 @@ def test_charts_images_and_stacks_are_checked_too():
     manifest["data"]["chart_groups"] = ["gone"]
     broken = [doc("image", {}, "shipyard/NodeImage/v1"), doc("stack", {}, "shipyard/Stack/v1")]
     assert {each.name for each in errors_of(load, manifest, configuration, *broken)} == {"full-site", "image", "stack"}
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        doc("creds", {"password": "<redacted>"}, storagePolicy="encrypted", abstract=True),
+        profile("p", data={"oob": {"credential": "<redacted>"}}),
+    ],
+)
+def test_no_secret_of_any_kind_may_be_the_placeholder(document):
+    assert only_error(load, document, *deployment()).kind == "RedactedSecret"

@@ -91,7 +91,7 @@ def send_error(req: falcon.Request, resp: falcon.Response, error: Exception, par
             resp.retry_after = error.wait_s
             send(429, "Too many failed logins", str(error))
         case ShipyardError() if type(error) in ACCOUNT_STATUSES:
-            send(ACCOUNT_STATUSES[type(error)], "Unable to change the user", str(error))
+            send(ACCOUNT_STATUSES[type(error)], "Unable to save the user", str(error))
         case ShipyardError():
             log.error("the request failed: %s", error)
             send(500, "Unable to complete the request", str(error), "AppError")

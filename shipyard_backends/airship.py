@@ -5,7 +5,7 @@ from typing import Any
 
 import requests
 
-from deployment_strategies.errors import Refused
+from deployment_strategies.errors import Refused, Unavailable
 from deployment_strategies.protocols.validator import Finding
 from shipyard_backends.http import Service
 from shipyard_backends.replies import shorten
@@ -28,6 +28,8 @@ def validate(service: Service, design_ref: str, timeout_s: float) -> list[Findin
     body = {"rel": "design", "href": design_ref, "type": "application/x-yaml"}
     response = call(service, "POST", "/validatedesign", json=body, accept=(400,), timeout_s=timeout_s)
     with service.reading(response) as reply:
+        if not response.ok and "details" not in reply:
+            raise Unavailable(f"{service.error(response)} (it answers so when it cannot fetch the design)")
         entries = (reply.get("details") or {}).get("messageList") or []
         findings = [_finding(service.name, entry) for entry in entries if not _is_passed_rule(entry)]
         passed = response.ok and reply["status"].lower() == "success"

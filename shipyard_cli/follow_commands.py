@@ -7,7 +7,7 @@ from shipyard_cli import following, output, rollout_text, session
 from shipyard_cli.action_text import action_table
 from shipyard_cli.arguments import ActionCommand, action_argument
 from shipyard_cli.client import Client
-from shipyard_cli.replies import NewAction, has_ended
+from shipyard_cli.replies import NewAction, has_changes, has_ended
 
 LOOK_BACK = 100
 
@@ -67,8 +67,10 @@ def rollback(ctx: click.Context, yes: bool) -> None:
     from shipyard_design.changes import format_changes
 
     client, beside_json = session.client(ctx), output.output_format(ctx) != "cli"
-    changes = format_changes(client.diff("applied", "rollback"))
-    output.say(f"From the revision last applied to the last successful one:\n{changes}\n", err=beside_json)
+    diff = client.diff("applied", "rollback")
+    output.say(f"From the revision last applied to the last successful one:\n{format_changes(diff)}\n", err=beside_json)
+    if not has_changes(diff):
+        output.say("To undo an update that succeeded, commit the earlier documents and update again.", err=beside_json)
     if not yes:
         click.confirm("Roll back?", abort=True, err=beside_json)
     _follow(ctx, "Started", client.create_action("rollback_site"))

@@ -84,7 +84,8 @@ def _verdict(report: Report, scenario: Scenario) -> Iterator[str]:
     if not report["software"]:
         yield "The site declares that it has no software: no chart is applied."
     deployed = sum(node["stage"] == Stage.DEPLOYED for node in report["nodes"].values())
-    yield f"Expected result: {report['result']}; {deployed} of {counted(len(report['nodes']), 'node')} deployed"
+    targets = {name for group in report["groups"].values() for name in group["nodes"]}
+    yield f"Expected result: {report['result']}; {deployed} of {counted(len(targets), 'node')} deployed"
     yield f"Expected duration: {duration(report['makespan_s'])} ({report['makespan_s']} s), not counting software"
     defaults = scenario.defaults
     yield {

@@ -32,7 +32,10 @@ def with_runtime(command: Callable[..., None]) -> Callable[..., None]:
             raise click.UsageError("give --config or --home, not both")
         state = Home(home).stored_state() if home else None
         if home and not state:
-            raise ShipyardError(f"{home} is not the home of a stack; start `shipyard standalone --home {home}` once")
+            raise ShipyardError(
+                f"{home} has no stack.json. To restore a backup, copy in the old one; for a new site, start "
+                f"`shipyard standalone --home {home}` once"
+            )
         try:
             command(Runtime(Home(home).settings(state) if home and state else load_settings(config)), **options)
         except sa.exc.DBAPIError as error:
@@ -90,12 +93,13 @@ def bootstrap(runtime: "Runtime", name: str, password_file: Any, reset: bool) ->
 @with_runtime
 def doctor(runtime: "Runtime", paths: tuple[Path, ...]) -> None:
     """Check the settings, the store, Airflow and each back end, for the site in PATH or the committed one."""
-    from shipyard_design.parsing import read_paths
-    from shipyard_design.site import load_site
+    from shipyard_api.app import create_app
+    from shipyard_design.site import load_paths
     from shipyard_runtime.doctor import examine
 
+    create_app(runtime)  # It refuses the settings of authentication and policy that the server would.
     healthy = True
-    for finding in examine(runtime, load_site(read_paths(paths)) if paths else None):
+    for finding in examine(runtime, load_paths(paths) if paths else None):
         click.echo(f"{'FAIL' if finding.advice else 'ok':5}{finding.name}: {finding.text}")
         if finding.advice:
             click.echo(f"     To fix: {finding.advice}")

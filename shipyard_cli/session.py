@@ -3,6 +3,7 @@
 import logging
 
 import click
+from click.core import ParameterSource
 
 from shipyard_cli.client import Client
 from shipyard_cli.transport import log
@@ -14,6 +15,9 @@ def client(ctx: click.Context) -> Client:
         if root.params["debug"]:
             logging.basicConfig(format="Debug: %(message)s")
             log.setLevel(logging.DEBUG)
-        root.meta["shipyard.client"] = root.with_resource(Client.from_settings(root.params))
+        typed = {name for name in root.params if root.get_parameter_source(name) is ParameterSource.COMMANDLINE}
+        # Whoever names a user means that user, and not the one whose token is in the environment.
+        stale = {"os_auth_token": None} if "os_username" in typed and "os_auth_token" not in typed else {}
+        root.meta["shipyard.client"] = root.with_resource(Client.from_settings(root.params | stale))
     made: Client = root.meta["shipyard.client"]
     return made

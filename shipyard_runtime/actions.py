@@ -9,14 +9,15 @@ from deployment_strategies.errors import BackendError, Superseded
 from deployment_strategies.progress import JobProgress, Withdrawal
 from deployment_strategies.scope import Scope
 from deployment_strategies.wording import listing
-from shipyard_design.problems import DesignError
+from shipyard_design.problems import DesignError, Problem
 from shipyard_design.site import Site
+from shipyard_design.strategy import STRATEGY_PROBLEMS
 from shipyard_runtime import reconciler
 from shipyard_runtime.backends import Backends, NotConfigured
-from shipyard_runtime.catalog import ACTIONS
+from shipyard_runtime.catalog import ACTIONS, ActionKind
 from shipyard_runtime.errors import Conflict, Invalid, NotFound, NotReady
 from shipyard_runtime.parameters import Parameters, read_parameters, scope_of
-from shipyard_runtime.runtime import WAIVABLE, Runtime
+from shipyard_runtime.runtime import STRICT, WAIVABLE, Runtime
 from shipyard_store import actions as store
 from shipyard_store import revisions
 from shipyard_store.journal import StoredRecords
@@ -78,10 +79,10 @@ def _create(runtime: Runtime, request: Request) -> Action:
         raise Conflict("Unable to retry action", f"It has been retried already; retry {later.id} instead")
     action_id = new_id()
     revision_id = _choose_revision(runtime, request, action_id)
-    site = _load_site(runtime, revision_id, parameters, required=kind.exclusive)
+    site = _load_site(runtime, revision_id, kind, parameters)
     scope = scope_of(request.name, parameters, site) if site else Scope(Configuration(), (), {}, {})
     try:
-        backends = Backends(runtime.settings, site, revision_id)
+        backends = Backends(runtime, site, revision_id)
         backends.checks(backends.needed(kind.needs), timeout_s=1)
         runtime.airflow.check_dag(request.name)
     except NotConfigured as error:
@@ -163,13 +164,14 @@ def _choose_revision(runtime: Runtime, request: Request, action_id: str) -> int 
     return committed[0] if committed else None
 
 
-def _load_site(runtime: Runtime, revision_id: int | None, parameters: Parameters, required: bool) -> Site | None:
+def _load_site(runtime: Runtime, revision_id: int | None, kind: ActionKind, parameters: Parameters) -> Site | None:
     if revision_id is None:
         return None
+    tolerated = WAIVABLE if parameters.continue_on_fail else STRICT
     try:
-        return runtime.site(revision_id, WAIVABLE) if parameters.continue_on_fail else runtime.site(revision_id)
+        return runtime.site(revision_id, tolerated if kind.needs_strategy else tolerated | STRATEGY_PROBLEMS)
     except DesignError as error:
-        if required and not parameters.continue_on_fail:
+        if kind.exclusive:
             raise Invalid("Document validation failed", "InvalidConfigurationDocuments", error.problems) from None
         return None
 
@@ -193,8 +195,8 @@ def control(runtime: Runtime, action_id: str, verb: str, user: str) -> None:
                 held.update(paused=verb == "pause")
             store.attach(held.connection, AuditEntry(verb, user, action_id))
     except Superseded:
-        state = find(runtime, action.id).dag_status
-        raise Conflict(f"Unable to {verb} action", f"dag_run state must be running, but is {state}") from None
+        state, ended = find(runtime, action.id).dag_status, Problem("ActionEnded", "The action has ended already")
+        raise Conflict(f"Unable to {verb} action", f"dag_run state must be running, but is {state}", [ended]) from None
 
 
 def left_behind(records: StoredRecords) -> list[str]:

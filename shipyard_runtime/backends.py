@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
+from urllib.parse import quote
 
 from deployment_strategies.errors import ShipyardError
 from deployment_strategies.policy import Policy, Stack
@@ -18,7 +19,8 @@ from shipyard_backends.clocks import WallClock
 from shipyard_backends.settings import KeystoneSettings, ServiceSettings
 from shipyard_design.site import Site
 from shipyard_runtime.catalog import Need
-from shipyard_runtime.settings import Settings
+from shipyard_runtime.runtime import Runtime
+from shipyard_store import revisions
 
 if TYPE_CHECKING:
     from shipyard_backends.http import Service
@@ -38,24 +40,20 @@ class Hooks:
     """What a running step lends to its back ends."""
 
     context_marker: str | None = None
+    user: str | None = None
     gate_values: GateValues = lambda node: {}
     before_change: Callable[[], None] = lambda: None
     log: Callable[[str], None] = lambda line: None
 
 
-def design_ref(settings: Settings, revision_id: int | None) -> str:
-    base = (settings.internal_url or settings.public_url).rstrip("/")
-    return f"deckhand+{base}/api/v1.0/revisions/{revision_id or 0}/rendered-documents"
-
-
 class Backends:
-    """Building one does no I/O over the network."""
+    """Building one calls no back end."""
 
     def __init__(
-        self, settings: Settings, site: Site | None, revision_id: int | None, hooks: Hooks | None = None
+        self, runtime: Runtime, site: Site | None, revision_id: int | None, hooks: Hooks | None = None
     ) -> None:
-        self._settings, self._site, self._hooks = settings, site, hooks or Hooks()
-        self._design_ref = design_ref(settings, revision_id)
+        self._runtime, self._settings, self._hooks = runtime, runtime.settings, hooks or Hooks()
+        self._site, self._revision_id = site, revision_id
         self._policy = site.policy if site else Policy()
 
     def needed(self, needs: Collection[Need]) -> set[Need]:
@@ -85,6 +83,15 @@ class Backends:
         if Need.HEAT in needs:
             checks[Need.HEAT] = _required(self.orchestrator, "the heat section, which a stack gate needs").check
         return checks
+
+    @cached_property
+    def _design_ref(self) -> str:
+        reference = self._runtime.design_ref(self._revision_id)
+        if not self._revision_id:
+            return reference
+        # Drydock caches by URL, and after a restore or a new installation a number can mean other documents.
+        with revisions.reading(self._runtime.database) as view:
+            return f"{reference}?v={int(view.created_at(self._revision_id).timestamp()):x}"
 
     @cached_property
     def simulated(self) -> "SimulatedSite | None":
@@ -195,7 +202,8 @@ class Backends:
     ) -> "Service":
         from shipyard_backends.http import Service
 
-        headers = {"X-Context-Marker": self._hooks.context_marker} if self._hooks.context_marker else {}
+        given = {"X-Context-Marker": self._hooks.context_marker, "X-End-User": self._hooks.user}
+        headers = {name: quote(value, safe="@ ") for name, value in given.items() if value}
         return Service(name, settings, kind, keystone or self._settings.keystone, headers)
 
 

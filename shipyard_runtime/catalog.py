@@ -18,7 +18,10 @@ class ActionKind:
     needs: frozenset[Need]
     applies_revision: bool = False
     exclusive: bool = True  # no other exclusive action may run beside it
-    wipes: bool = False
+
+    @property
+    def needs_strategy(self) -> bool:
+        return not {"deploy_nodes", "group_sleeps", "reinstall_groups"}.isdisjoint(self.work)
 
     @property
     def steps(self) -> tuple[str, ...]:
@@ -65,11 +68,9 @@ ACTIONS = {
             "reinstall",
         ),
         _NODES | {Need.ETCD},
-        wipes=True,
     ),
     "redeploy_site": ActionKind(
         ("validate_design", "verify_site", "check_targets", "reinstall_groups"),
         _NODES | {Need.ETCD, Need.HEAT},
-        wipes=True,
     ),
 }

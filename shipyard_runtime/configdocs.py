@@ -13,7 +13,7 @@ from shipyard_design.problems import DesignError, Level, Problem, has_errors
 from shipyard_runtime import design_checks, versions
 from shipyard_runtime.backends import Backends, Hooks
 from shipyard_runtime.errors import Conflict, Invalid
-from shipyard_runtime.runtime import Runtime
+from shipyard_runtime.runtime import STRICT, Runtime
 from shipyard_runtime.versions import Versions
 from shipyard_store import revisions
 from shipyard_store.records import AuditEntry
@@ -161,11 +161,11 @@ def commit(runtime: Runtime, user: str, context_marker: str, force: bool, dry_ru
 
 def _check(runtime: Runtime, revision_id: int, context_marker: str) -> Verdict:
     try:
-        site = runtime.site(revision_id)
+        site = runtime.site(revision_id, STRICT)
     except DesignError as error:
         return Verdict(error.problems)
     problems = [*site.notices, *_check_version(site.rendered.documents, runtime.settings.deployment_version_commit)]
-    backends = Backends(runtime.settings, site, revision_id, Hooks(context_marker))
+    backends = Backends(runtime, site, revision_id, Hooks(context_marker))
     try:
         return Verdict(problems, design_checks.ask_backends(backends, site))
     except BackendError as error:

@@ -3,8 +3,8 @@
 import yaml
 
 from deployment_strategies.errors import ShipyardError
-from shipyard_runtime.backends import Backends, design_ref
-from shipyard_runtime.runtime import WAIVABLE, Runtime
+from shipyard_runtime.backends import Backends
+from shipyard_runtime.runtime import SETTLED, Runtime
 from shipyard_store.records import Action
 
 
@@ -19,11 +19,11 @@ def publish(runtime: Runtime, action: Action, results: str) -> str | None:
         "context-marker": action.context_marker,
         "user": action.user_name,
         "date": f"{action.created_at:%Y-%m-%d %H:%M:%S.%f}",
-        "document_url": design_ref(runtime.settings, action.revision_id),
+        "document_url": runtime.design_ref(action.revision_id),
     }
     try:
-        site = runtime.site(action.revision_id, WAIVABLE)
-        if cluster := Backends(runtime.settings, site, action.revision_id).cluster:
+        site = runtime.site(action.revision_id, SETTLED)
+        if cluster := Backends(runtime, site, action.revision_id).cluster:
             cluster.publish_status(yaml.safe_dump({**site.version, "deployment": deployment}))
     except ShipyardError as error:
         return f"The deployment-status ConfigMap was not written: {error}"

@@ -9,9 +9,10 @@ from deployment_strategies.configuration import Configuration
 from deployment_strategies.errors import Refused, ShipyardError, Unavailable
 from shipyard_design.problems import DesignError
 from shipyard_design.site import Site
-from shipyard_runtime.backends import Backends, NotConfigured, design_ref
+from shipyard_runtime.backends import Backends, NotConfigured
 from shipyard_runtime.catalog import ACTIONS, Need
-from shipyard_runtime.runtime import Runtime
+from shipyard_runtime.design_checks import unknown_engine_nodes
+from shipyard_runtime.runtime import STRICT, Runtime
 from shipyard_store import revisions, schema
 
 
@@ -37,10 +38,12 @@ def examine(runtime: Runtime, site: Site | None) -> Iterator[Diagnosis]:
         yield Diagnosis("committed design", str(error), "upload and commit documents that pass `shipyard validate`")
     except ShipyardError as error:
         yield Diagnosis("store", str(error), "add the missing key to `encryption_keys`")
+    if site and (unknown := unknown_engine_nodes(settings, site)):
+        yield Diagnosis("engine nodes", unknown, "correct it; until then every redeploy is refused")
     yield _try("airflow", lambda: _check_airflow(runtime), "airflow")
     if settings.provisioner == "drydock" or settings.software == "armada":
         yield _check_design_route(runtime)
-    backends = Backends(settings, site, None)
+    backends = Backends(runtime, site, None)
     timeout_s = (site.configuration if site else Configuration()).armada.get_status_timeout
     # Without a site there is no telling what it will need, so whatever is configured is checked.
     needs = backends.needed(set(Need)) if site else set(Need)
@@ -69,7 +72,7 @@ def _try(name: str, check: Callable[[], str], section: str) -> Diagnosis:
 def _committed_site(runtime: Runtime) -> Site | None:
     with revisions.reading(runtime.database) as view:
         revision_id = view.newest_tagged(revisions.Tag.COMMITTED)
-    return runtime.site(revision_id) if revision_id else None
+    return runtime.site(revision_id, STRICT) if revision_id else None
 
 
 def _check_airflow(runtime: Runtime) -> str:
@@ -81,7 +84,7 @@ def _check_airflow(runtime: Runtime) -> str:
 
 
 def _check_design_route(runtime: Runtime) -> Diagnosis:
-    reference = design_ref(runtime.settings, 1)
+    reference = runtime.design_ref(1)
     if not reference.startswith("deckhand+http:"):
         return Diagnosis("design reference", reference, "Airship's services need plain HTTP here; set `internal_url`")
     if runtime.settings.auth.mode != "keystone":

@@ -33,7 +33,7 @@ def rollout_json(runtime: Runtime, action: Action) -> bytes:
     """Many readers of a large rollout share one rendering of each version; only the moving parts are made anew."""
     started_at, moving, fixed = _renderer(runtime, action.id).at_least(action.progress_version)
     if action.ended_at is None and started_at is not None:
-        elapsed = round(Backends(runtime.settings, None, None).clock.now() - started_at)
+        elapsed = round(Backends(runtime, None, None).clock.now() - started_at)
         moving = moving | {"elapsed_s": elapsed}
     elapsed = moving["elapsed_s"] or 0
     moving = {"elapsed_s": elapsed, "makespan_s": elapsed if moving["makespan_s"] is None else moving["makespan_s"]}

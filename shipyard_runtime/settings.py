@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr, model_validator
 from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
 from deployment_strategies.errors import ShipyardError
@@ -17,6 +17,12 @@ CONFIG_VARIABLE = "SHIPYARD_CONFIG"
 
 def _split_commas(value: Any) -> Any:
     return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
+
+
+def _require_http(url: SecretStr) -> SecretStr:
+    if not url.get_secret_value().lower().startswith(("http://", "https://")):
+        raise ValueError("it must begin with https:// or http://")
+    return url
 
 
 class AirflowSettings(Section):
@@ -48,7 +54,7 @@ class SimulatorSettings(Section):
 
 
 class WebhookSettings(Section):
-    url: SecretStr  # such URLs often hold a token
+    url: Annotated[SecretStr, AfterValidator(_require_http)]  # such URLs often hold a token
     secret: SecretStr | None = None
     ca_file: Path | None = None
 
@@ -109,6 +115,8 @@ class Settings(BaseSettings):
 
 def load_settings(path: Path | None = None) -> Settings:
     path = path or (Path(name) if (name := os.environ.get(CONFIG_VARIABLE)) else None)
+    if not path and "SHIPYARD_DATABASE_URL" not in map(str.upper, os.environ):
+        raise ShipyardError(f"there are no settings: give --home DIR or --config FILE, or set {CONFIG_VARIABLE}")
     try:
         return yaml_models.build(Settings, yaml_models.read(path) if path else {}, path or "settings")
     except SettingsError as error:

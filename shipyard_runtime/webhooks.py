@@ -6,6 +6,7 @@ import logging
 
 import requests
 
+from shipyard_runtime.parameters import read_parameters
 from shipyard_runtime.runtime import Runtime
 from shipyard_runtime.settings import WebhookSettings
 from shipyard_store import actions as store
@@ -31,6 +32,7 @@ def deliver(runtime: Runtime) -> None:
 
 
 def _payload(event: Event, action: Action, simulated: bool) -> dict[str, object]:
+    dry_run = read_parameters(action.name, action.parameters).dry_run
     news = f"waits for approval {event.gate}" if event.gate else f"is {action.lifecycle}"
     return {
         "id": event.id,
@@ -40,7 +42,8 @@ def _payload(event: Event, action: Action, simulated: bool) -> dict[str, object]
         "lifecycle": action.lifecycle,
         "gate": event.gate,
         "simulated": simulated,
-        "text": f"{'Simulated ' * simulated}{action.name} action/{action.id} {news}",
+        "dry_run": dry_run,
+        "text": f"{'Simulated ' * simulated}{action.name}{' (dry run)' * dry_run} action/{action.id} {news}",
     }
 
 

@@ -36,7 +36,7 @@ class Database:
                 connect_args={"connect_timeout": TIMEOUT_S, "tcp_user_timeout": TIMEOUT_S * 1000},
             )
         else:
-            raise ShipyardError("database_url must name SQLite or PostgreSQL")
+            raise ShipyardError("database_url must begin with sqlite:/// or postgresql://")
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[sa.Connection]:

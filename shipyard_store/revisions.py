@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from enum import StrEnum
 
 import sqlalchemy as sa
@@ -33,6 +34,11 @@ class Revisions:
 
     def newest(self) -> int:
         return self._connection.scalar(sa.select(sa.func.max(tables.revisions.c.id))) or 0
+
+    def created_at(self, revision_id: int) -> datetime:
+        query = sa.select(tables.revisions.c.created_at).where(tables.revisions.c.id == revision_id)
+        moment: datetime = self._connection.execute(query).scalar_one()
+        return moment
 
     def tagged(self, *tags: Tag, limit: int | None = None) -> list[int]:
         """Newest first."""

@@ -21,7 +21,9 @@ class Sealer:
         try:
             self._fernet = MultiFernet([Fernet(key) for key in keys])
         except ValueError:
-            raise ShipyardError("encryption_keys needs at least one key, as `shipyard keys new` prints") from None
+            raise ShipyardError(
+                "encryption_keys needs at least one key, each as `shipyard keys new` prints it"
+            ) from None
         self._signing_keys = [hashlib.sha256(b"signing:" + key.encode()).digest() for key in keys]
 
     def seal(self, clear: bytes) -> bytes:

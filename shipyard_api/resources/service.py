@@ -14,6 +14,7 @@ from shipyard_design.problems import DesignError
 from shipyard_runtime import versions
 from shipyard_runtime.backends import Backends, Hooks, NotConfigured
 from shipyard_runtime.errors import Broken, Invalid, NotReady
+from shipyard_runtime.runtime import STRICT
 
 PROVISION, POWER = "nodes-provision-status", "machines-power-state"
 FILTERS = text("filters", f"{PROVISION}, {POWER}, or both with a comma between. Default both.")
@@ -79,8 +80,8 @@ class SiteStatuses(Resource):
             raise Invalid("Invalid filters parameter", f"The filters are {PROVISION} and {POWER}")
         revision_id, site = versions.current(self.runtime).committed, None
         with contextlib.suppress(DesignError):  # The provisioner knows its machines without one.
-            site = self.runtime.site(revision_id) if revision_id else None
-        backends = Backends(self.runtime.settings, site, revision_id, Hooks(req.context_marker))
+            site = self.runtime.site(revision_id, STRICT) if revision_id else None
+        backends = Backends(self.runtime, site, revision_id, Hooks(req.context_marker))
         try:
             machines = sorted(backends.provisioner.machines().items())
         except (BackendError, NotConfigured) as error:

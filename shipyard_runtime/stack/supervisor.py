@@ -45,6 +45,7 @@ class Servers:
     def __init__(self, home: Home, environment: dict[str, str]) -> None:
         self._home, self._environment = home, environment
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
+        self._log_starts: dict[str, int] = {}
         self._stopping, self._turn = threading.Event(), threading.Lock()
         # It outlives a supervisor that is killed, and then ends the servers.
         self._janitor = subprocess.Popen(
@@ -57,6 +58,7 @@ class Servers:
 
     def start(self, name: str) -> None:
         with (self._home.logs / f"{name}.log").open("ab") as log:
+            self._log_starts[name] = log.tell()
             process = self._processes[name] = subprocess.Popen(
                 [sys.executable, "-P", "-m", *SERVERS[name]],
                 cwd=self._home.folder,
@@ -74,6 +76,10 @@ class Servers:
             assert self._janitor.stdin is not None
             self._janitor.stdin.write(b"%d\n" % process.pid)
             self._janitor.stdin.flush()
+
+    def output(self, name: str) -> str:
+        """Since its latest start."""
+        return (self._home.logs / f"{name}.log").read_bytes()[self._log_starts[name] :].decode(errors="replace")
 
     def dead(self) -> list[str]:
         return [name for name, process in self._processes.items() if process.poll() is not None]
@@ -215,6 +221,6 @@ def _wait_until_ready(home: Home, servers: Servers, url: str) -> None:
                 return
         time.sleep(0.2)
     name = dead[0] if dead else "scheduler"
-    last_words = (home.logs / f"{name}.log").read_text(errors="replace").splitlines()[-15:]
+    last_words = servers.output(name).splitlines()[-15:]
     what = f"{name} stopped while starting" if dead else f"the stack was not ready after {READY_TIMEOUT_S} s"
     raise ShipyardError("\n".join([f"{what}. The end of {home.logs / name}.log:", *last_words]))

@@ -19,7 +19,7 @@ from shipyard_runtime import gates
 from shipyard_runtime.backends import Backends, Hooks
 from shipyard_runtime.catalog import ACTIONS, Need
 from shipyard_runtime.parameters import read_parameters, scope_of
-from shipyard_runtime.runtime import WAIVABLE, Runtime
+from shipyard_runtime.runtime import SETTLED, Runtime
 from shipyard_runtime.steps.inbox import ActionInbox
 from shipyard_store.actions import Attachment
 from shipyard_store.inbox import StoredInbox
@@ -55,7 +55,7 @@ class StepContext:
     @cached_property
     def site(self) -> Site:
         # Whether these problems are waived was settled when the action was accepted.
-        site = self.runtime.site(self.action.revision_id or 0, WAIVABLE)
+        site = self.runtime.site(self.action.revision_id or 0, SETTLED)
         self.journal.scrub = site.rendered.scrub
         return site
 
@@ -87,7 +87,7 @@ class StepContext:
     def site_of(self, revision_id: int | None) -> Site | None:
         """None for a revision that was forced in and cannot be read."""
         try:
-            return self.runtime.site(revision_id or 0, WAIVABLE)
+            return self.runtime.site(revision_id or 0, SETTLED)
         except DesignError:
             return None
 
@@ -102,8 +102,8 @@ class StepContext:
 
     @cached_property
     def backends(self) -> Backends:
-        hooks = Hooks(self.action.context_marker, self._gate_values, self.tell, self.tell)
-        return Backends(self.runtime.settings, self.site_if_any, self.action.revision_id, hooks)
+        hooks = Hooks(self.action.context_marker, self.action.user_name, self._gate_values, self.tell, self.tell)
+        return Backends(self.runtime, self.site_if_any, self.action.revision_id, hooks)
 
     @cached_property
     def needs(self) -> set[Need]:

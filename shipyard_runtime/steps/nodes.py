@@ -9,6 +9,7 @@ from deployment_strategies.survey import Retry
 from deployment_strategies.teardown import checks
 from deployment_strategies.wording import counted, listing
 from shipyard_runtime.catalog import Need
+from shipyard_runtime.design_checks import unknown_engine_nodes
 from shipyard_runtime.steps.context import Skipped, StepContext, StepFailed
 from shipyard_store.journal import StoredRecords
 
@@ -70,6 +71,7 @@ def check_targets(context: StepContext) -> None:
     found = context.within(
         "verify_timeout", timeout, lambda: checks.blockers(scope, context.world, targets, protected, withdrawals)
     )
+    found += filter(None, [unknown_engine_nodes(context.runtime.settings, context.site)])
     for blocker in found[:NOTED_FAILURES]:
         context.note("Blocker", blocker)
     if found:

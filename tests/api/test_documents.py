@@ -228,6 +228,7 @@ def commit_with_drydock(api_with, answer):
 
 def test_a_back_end_fetches_the_design_during_the_commit_and_can_refuse_it(api_with):
     def answer(api, reference):
+        assert "/revisions/1/rendered-documents?v=" in reference["href"]
         design = api.admin.get(reference["href"].removeprefix("deckhand+http://127.0.0.1:9000"))
         complaint = {"message": f"weak: {by_name(design)['password']['data']}", "error": True, "level": "Error"}
         return 400, {"status": "Failure", "details": {"messageList": [complaint]}}

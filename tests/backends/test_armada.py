@@ -92,7 +92,8 @@ def test_a_release_name_stays_one_part_of_the_path(armada, fake):
 def test_a_rejected_or_unfetchable_design_has_an_error(armada, designs):
     assert armada.validate_design(10) == []
     designs.outage()
-    assert [finding.level for finding in armada.validate_design(10)] == ["Error"]
+    with pytest.raises(Unavailable, match="cannot fetch the design"):
+        armada.validate_design(10)
     designs.publish("1", design(charts=["lost"]))
     assert [finding.message for finding in armada.validate_design(10)] == ["Could not find Chart named lost"]
 

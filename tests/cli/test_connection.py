@@ -48,6 +48,11 @@ def test_ways_to_log_in(deployed, changes):
     assert paths_asked(deployed, "get", "actions", env=env)[-2:] == ["/v3/auth/tokens", "/api/v1.0/actions"]
 
 
+def test_a_user_named_by_flag_is_not_overridden_by_a_token_in_the_environment(deployed):
+    flags = "--os-username", "alice", "--os-password", PASSWORD
+    assert paths_asked(deployed, *flags, "get", "actions") == ["/v3/auth/tokens", "/api/v1.0/actions"]
+
+
 def test_a_keystone_that_gives_a_catalog_only_for_the_token_presented(deployed):
     def keystone(environ, start_response):
         endpoints = [{"interface": "internal", "url": "not this"}, {"interface": "public", "url": deployed.url}]

@@ -217,3 +217,23 @@ def test_durations_are_learnt_from_earlier_runs(room):
     learnt = rollouts.learnt_durations(room.runtime)
     assert learnt["defaults"] == {"prepare": 300, "deploy": 1200, "join": 180}
     assert learnt["nodes"]["ntp01"]["deploy"] == 2010
+
+
+def test_a_secret_in_a_label_reaches_the_node_but_not_the_report_or_the_store(room):
+    documents = example()
+    (profile,) = (each for each in documents if each["metadata"]["name"] == "ntp")
+    source = {"schema": "deckhand/Passphrase/v1", "name": "database-password", "path": "."}
+    profile["metadata"]["substitutions"] = [{"src": source, "dest": {"path": ".metadata.owner_data.token"}}]
+    room.commit(documents)
+    labels = room.rollout(room.run("deploy_site"))["nodes"]["ntp01"]["labels"]
+    assert (labels["token"], labels["role"]) == ("<redacted>", "ntp")
+    assert "example-database-password" in str(room.requests())
+    assert all(b"example-database-password" not in file.read_bytes() for file in room.folder.glob("store.db*"))
+
+
+def test_a_broken_strategy_stops_only_the_actions_that_follow_it(room):
+    room.commit(example(physical_provisioner={"deployment_strategy": "lost"}))
+    assert room.run("update_software").lifecycle == "Complete"
+    for parameters in {}, {"continue-on-fail": "true"}:
+        with pytest.raises(Invalid, match="InvalidConfigurationDocuments"):
+            room.create("update_site", **parameters)

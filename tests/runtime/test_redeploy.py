@@ -125,3 +125,11 @@ def test_rollback_applies_the_last_successful_revision_and_reinstalls_nothing(ro
     assert "ntp01" in "\n".join(line.text for line in room.runtime.history.log(action.id, "show_difference", 1))
     assert room.requests()[-1]["labels"] == {"example.org/managed": "true", "role": "ntp"}
     assert (set(room.counts("deploy").values()), room.counts("relabel")) == ({1}, {"ntp01": 2})
+
+
+def test_a_misspelt_engine_node_blocks_every_redeploy(new_room):
+    room = new_room(engine_nodes=["mno01"])
+    room.script(deployed=True)
+    room.commit(example())
+    assert "engine_nodes names mno01" in failure(room.run("redeploy_server", target_nodes="mon01"))
+    assert room.requests() == []

@@ -7,6 +7,7 @@ from shipyard_backends.simulator.hardware import SimulatedProvisioner
 from shipyard_runtime import actions
 from shipyard_runtime.backends import Backends
 from shipyard_runtime.errors import Invalid
+from shipyard_runtime.runtime import STRICT
 from shipyard_runtime.steps import runner
 from tests.runtime.engine_room import example, failure, states
 from tests.strategies.sites import Killed
@@ -41,7 +42,7 @@ def stopped(room, name, watched, stage, **parameters):
 
 
 def site(room):
-    return Backends(room.runtime.settings, room.runtime.site(1), 1)
+    return Backends(room.runtime, room.runtime.site(1, STRICT), 1)
 
 
 def by_hand(room, name, *operations):

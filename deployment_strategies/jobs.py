@@ -3,13 +3,13 @@
 import math
 from collections import Counter
 from collections.abc import Container, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from deployment_strategies.configuration import PhysicalProvisioner
 from deployment_strategies.errors import BackendError, Refused, Unavailable
 from deployment_strategies.ledger import Ledger
 from deployment_strategies.progress import WORKING, Clock, JobProgress
-from deployment_strategies.protocols.provisioner import JobReport, JobState, Operation, Provisioner
+from deployment_strategies.protocols.provisioner import Job, JobReport, JobState, Operation, Provisioner
 
 SITE = "the site"  # stands in for the nodes of a site operation
 # A deadline needs a look. This many failed ones in a row will do instead, so that an outage ends too.
@@ -35,6 +35,15 @@ class Verdict:
     failure: str | None = None
 
 
+@dataclass(frozen=True)
+class Leftovers:
+    """What has become of the jobs that earlier actions left."""
+
+    running: Mapping[str, Operation]
+    ended: Sequence[Verdict]
+    given_up: Mapping[str, Operation]
+
+
 class JobTracker:
     def __init__(
         self, owner: str, provisioner: Provisioner, timings: PhysicalProvisioner, ledger: Ledger, clock: Clock
@@ -47,6 +56,7 @@ class JobTracker:
         self._next_look: dict[Operation, float] = {}
         self._next_send: dict[str, float] = {}
         self._setbacks: Counter[str] = Counter()
+        self._unseen: set[str] = set()  # resumed, and not yet looked at
 
     def take_up(self, nodes: Container[str]) -> None:
         """Follow the stored jobs that work on any of these nodes, whichever action made them. Looks at once."""
@@ -60,19 +70,27 @@ class JobTracker:
         while self._clock.now() < settled_at:
             self._clock.sleep_until(settled_at)
             self._ledger.before_acting()
-        return self._provisioner.look([job.job() for job in self.jobs.values()]) if self.jobs else {}
+        return self._provisioner.peek([self._followed(job) for job in self.jobs.values()]) if self.jobs else {}
 
-    def sort_earlier(self, reports: Mapping[str, JobReport], now: float) -> tuple[dict[str, Operation], list[Verdict]]:
-        """The nodes that are still being worked on, and the verdicts on others. A job with no trace gives neither."""
-        verdicts = []
+    def sort_earlier(self, reports: Mapping[str, JobReport], now: float) -> Leftovers:
+        """Work that is not under way is given up: what its action checked may no longer hold."""
+        ended, dropped = [], []
         for job in list(self.jobs.values()):
-            if job.name not in reports:
-                self._fail_all(job, "no trace")
-                continue
-            if not job.sent:
-                self._mark_sent(job)
-            verdicts += self._read(job, reports[job.name], now)
-        return {node: self.jobs[key].operation for key, nodes in self._following.items() for node in nodes}, verdicts
+            report, following = reports.get(job.name), self._following[job.name]
+            idle = following & report.idle if report else set(following)
+            dropped += self._settle(job, [Verdict(node, job.operation, job.owner) for node in idle])
+            if report and job.name in self.jobs:
+                if not job.sent:
+                    self._mark_sent(job)
+                ended += self._read(job, report, now)
+        running = {node: self.jobs[key].operation for key, nodes in self._following.items() for node in nodes}
+        return Leftovers(running, ended, {verdict.node: verdict.operation for verdict in dropped})
+
+    def _followed(self, job: JobProgress) -> Job:
+        """Of another action's job, only the nodes that this one has adopted may be moved on."""
+        if job.owner == self._owner:
+            return job.job()
+        return replace(job.job(), nodes=tuple(sorted(self._following[job.name])))
 
     def resume_or_add(self, key: str, operation: Operation, nodes: Sequence[str], now: float) -> None:
         """For a job whose verdicts are not stored: all of them are read again. An earlier action's is forgotten."""
@@ -90,6 +108,7 @@ class JobTracker:
     def _resume(self, job: JobProgress, nodes: set[str]) -> None:
         self.jobs[job.name], self._following[job.name] = job, nodes
         self._next_look[job.operation] = -math.inf
+        self._unseen.add(job.name)
         if not job.sent:
             self._next_send[job.name] = self._settled_at(job)
 
@@ -162,7 +181,7 @@ class JobTracker:
         if not jobs:
             return []
         try:
-            reports = self._provisioner.look([job.job() for job in jobs])
+            reports = self._provisioner.look([self._followed(job) for job in jobs])
         except Refused as refusal:
             return [verdict for job in jobs for verdict in self._fail_all(job, str(refusal))]
         except Unavailable as outage:
@@ -189,6 +208,11 @@ class JobTracker:
                 job.started_at = now if report.started_at is None else report.started_at
             self._ledger.keep(job)
         following = self._following[job.name]
+        if job.name in self._unseen and following & report.idle and now >= self._deadline(job):
+            # Its time ran out while it waited for an engine that was down.
+            job.started_at = now
+            self._ledger.keep(job)
+        self._unseen.discard(job.name)
         verdicts = [
             Verdict(node, job.operation, job.owner, report.failed[node]) for node in following & report.failed.keys()
         ]

@@ -96,6 +96,7 @@ class NodeProgress(Record):
     found_down: bool = False  # was out of service when a reinstall began
     found_in: str | None = None  # the stage that it was already in when this action took it up
     holds_etcd: bool = False  # was an etcd member, or was owed to a cluster, when a reinstall began
+    out_of_etcd: bool = False  # was owed to one
 
     def __post_init__(self) -> None:
         self.stage = Stage(self.stage)
@@ -110,6 +111,7 @@ class GroupProgress(Record):
     released: bool = False  # its criteria are certain to hold for the prepare phase
     canaries: list[str] = field(default_factory=list)
     first_time: bool = True  # none of its nodes was deployed before this action
+    held_since: float | None = None  # nodes that are out of service keep the next from going down
     reason: str | None = None
 
     def __post_init__(self) -> None:

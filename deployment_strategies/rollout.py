@@ -1,7 +1,7 @@
 """The rollout engine: look, decide, record, act, and sleep until something is due."""
 
 import math
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Mapping, Sequence
 
 from deployment_strategies import batching, survey
 from deployment_strategies.board import Board
@@ -12,7 +12,7 @@ from deployment_strategies.ledger import Ledger
 from deployment_strategies.progress import WORKING, GateState, GroupStage, Journal, RolloutProgress, Stage
 from deployment_strategies.protocols.provisioner import JobReport, Operation
 from deployment_strategies.retrying import patiently
-from deployment_strategies.scope import Scope
+from deployment_strategies.scope import Purpose, Scope
 from deployment_strategies.sequencing import Sequencer
 from deployment_strategies.teardown.driver import Teardown
 from deployment_strategies.world import Surroundings, World
@@ -53,9 +53,9 @@ class Rollout:
         limit = f"prepare_node_timeout ({timeout} s)"
         reports, found = patiently(look, self._clock.now() + timeout, limit, self._clock, self._ledger)
         progress = RolloutProgress(self._owner, now := self._clock.now())
-        survey.Start(self._owner, self.board, self._joins, found, retry, now).set_out(
-            *earlier.sort_earlier(reports, now)
-        )
+        leftovers = earlier.sort_earlier(reports, now)
+        self._note_wipes(leftovers.ended)
+        survey.Start(self._owner, self.board, self._joins, found, retry, now).set_out(leftovers)
         self._ledger.keep(progress)
         self._ledger.flush()
         return progress
@@ -77,7 +77,7 @@ class Rollout:
             due = min(self._jobs.due(paused), self._joins.due, teardown.due, self._gates.due)
             if through and not any(self.board.at[stage] for stage in stages):
                 return
-            if due < math.inf or (paused and not self._groups.finished):
+            if due < math.inf or (paused and self._has_work_left):
                 self._clock.sleep_until(due)
             elif self._groups.finished or (through and self._waits_beyond(stages)):
                 return
@@ -95,8 +95,6 @@ class Rollout:
             self._submit(*batch, now)
 
     def _submit(self, operation: Operation, names: list[str], now: float) -> None:
-        if operation is Operation.DESTROY:
-            self._world.inbox.forget(names)
         self._progress.jobs_made += 1
         self._ledger.keep(self._progress)
         self._jobs.add(f"{self._owner}-{self._progress.jobs_made}", operation, names, now)
@@ -106,7 +104,14 @@ class Rollout:
                 self.board.withdrawals[name].wipe_asked = True
                 self._ledger.keep(self.board.withdrawals[name])
 
-    def _apply(self, verdicts: Iterable[Verdict], now: float) -> None:
+    def _note_wipes(self, verdicts: Sequence[Verdict], owner: str | None = None) -> None:
+        if wipes := [each for each in verdicts if each.operation is Operation.DESTROY and each.failure is None]:
+            self._world.inbox.forget([wipe.node for wipe in wipes])
+            for wipe in wipes:
+                self.board.note_wipe(wipe.node, owner or wipe.owner)
+
+    def _apply(self, verdicts: Sequence[Verdict], now: float) -> None:
+        self._note_wipes(verdicts, self._owner)
         for verdict in verdicts:
             node = self.board.nodes[verdict.node]
             if verdict.failure is not None:
@@ -116,8 +121,12 @@ class Rollout:
             elif verdict.operation is Operation.DEPLOY:
                 self._joins.begin(node, self._scope.configuration.physical_provisioner.join_wait, now)
             else:
-                self.board.note_wipe(node.name, self._owner)
                 self.board.move(node, Stage.DELETING, now)
+
+    @property
+    def _has_work_left(self) -> bool:
+        uninstalled = self.board.at[Stage.WIPED] or self.board.at[Stage.PREPARED]
+        return not self._groups.finished or (self._scope.purpose is Purpose.REINSTALL and bool(uninstalled))
 
     def _waits_beyond(self, stages: list[Stage]) -> bool:
         return any(self.board.at[stage] for stage in ORDER if stage not in (*stages, Stage.DEPLOYED, Stage.FAILED))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from deployment_strategies.board import Board
 from deployment_strategies.errors import Refused
-from deployment_strategies.jobs import Verdict
+from deployment_strategies.jobs import Leftovers, Verdict
 from deployment_strategies.joining import JoinWatch
 from deployment_strategies.progress import WORKING, GroupStage, NodeProgress, Stage, Wipe, Withdrawal
 from deployment_strategies.protocols.cluster import ClusterNode
@@ -31,9 +31,9 @@ class Retry:
     first_action: str  # the one that was first asked for; ids sort by time
     finished_groups: Collection[str] = ()
 
-    def has_wiped(self, wipe: Wipe | None, withdrawal: Withdrawal | None) -> bool:
-        """Whether any action has wiped this node since it was asked for, and none has begun to again."""
-        return wipe is not None and wipe.action >= self.first_action and (withdrawal is None or withdrawal.wiped)
+    def has_wiped(self, wipe: Wipe | None) -> bool:
+        """Whether any action has wiped this node since it was asked for."""
+        return wipe is not None and wipe.action >= self.first_action
 
 
 def take_survey(world: World, board: Board) -> Survey:
@@ -55,12 +55,13 @@ class Start:
     retry: Retry | None
     now: float
 
-    def set_out(self, running: Mapping[str, Operation], ended: Sequence[Verdict]) -> None:
-        """`running` and `ended` are what has become of the jobs that earlier actions left."""
-        board, failures = self.board, {verdict.node: verdict for verdict in ended if verdict.failure}
-        for verdict in ended:
-            if verdict.operation is Operation.DESTROY and not verdict.failure:
-                board.note_wipe(verdict.node, verdict.owner)
+    def set_out(self, leftovers: Leftovers) -> None:
+        board, running = self.board, leftovers.running
+        failures = {verdict.node: verdict for verdict in leftovers.ended if verdict.failure}
+        for name, operation in leftovers.given_up.items():
+            if operation is Operation.DESTROY and self.survey.state(name) is MachineState.DEPLOYED:
+                board.withdrawals[name].wipe_asked = False
+                board.ledger.keep(board.withdrawals[name])
         for node in board.nodes.values():
             try:
                 if node.name not in running:
@@ -72,14 +73,24 @@ class Start:
             except Refused as refusal:
                 board.fail(node, str(refusal), self.now)
             node.found_in = node.stage if node.entered else None
+        finished = self._finished_groups()
         for tally in board.tallies.values():
-            if self.retry and tally.name in self.retry.finished_groups and tally.count(Stage.DEPLOYED) == tally.size:
+            if tally.name in finished:
                 tally.progress.stage = GroupStage.DEPLOYED
                 tally.progress.started_at = tally.progress.ended_at = self.now
             nothing_deployed = not tally.count(Stage.DEPLOYED, Stage.JOINING)
             # With no nodes to go by, or after a failed first attempt, the site's history decides.
             tally.progress.first_time = (nothing_deployed and bool(tally.size)) or not board.scope.earlier_policies
             board.ledger.keep(tally.progress)
+
+    def _finished_groups(self) -> set[str]:
+        """Those that a retry skips. One behind unfinished work keeps its place, so that none after it overtakes."""
+        earlier = self.retry.finished_groups if self.retry else ()
+        tallies = [tally for tally in self.board.tallies.values() if tally.name in earlier]
+        finished = {tally.name for tally in tallies if tally.count(Stage.DEPLOYED) == tally.size}
+        while behind := finished & {each.name for each in tallies if not finished.issuperset(each.group.depends_on)}:
+            finished -= behind
+        return finished
 
     def _forget_if_back(self, name: str) -> None:
         """Someone may have put back by hand what a teardown changed."""
@@ -91,30 +102,38 @@ class Start:
             is_back = not (withdrawal.cordoned and registered.cordoned) and wanted <= registered.labels.keys()
         else:
             is_back = not withdrawal.wipe_asked
-        owed = withdrawal.etcd.keys() & self.survey.etcd_members if withdrawal.left_etcd else set()
-        if is_back and owed <= self._etcd_clusters(name):
+        if is_back and self._owed_clusters(withdrawal) <= self._etcd_clusters(name):
             self.board.forget_withdrawal(name)
 
     def _for_reinstall(self, node: NodeProgress, running: Operation | None) -> None:
         board, name = self.board, node.name
         withdrawal, registered = board.withdrawals.get(name), self.survey.registered.get(name)
         node.found_down = not (registered and registered.in_service) if board.scope.policy.kubernetes else False
-        node.holds_etcd = bool((withdrawal and withdrawal.etcd) or self._etcd_clusters(name))
+        clusters, owed = self._etcd_clusters(name), self._owed_clusters(withdrawal)
+        node.holds_etcd = bool(clusters or (withdrawal and withdrawal.etcd))
+        node.out_of_etcd = not owed <= clusters
         board.ledger.keep(node)
         wiped, state = withdrawal is not None and withdrawal.wiped, self.survey.state(name)
-        enough = self.retry is not None and self.retry.has_wiped(board.wipes.get(name), withdrawal)
+        if withdrawal and wiped and not node.out_of_etcd:
+            withdrawal.left_etcd = False
+            board.ledger.keep(withdrawal)
+        enough = self.retry is not None and self.retry.has_wiped(board.wipes.get(name))
         if running and running is not Operation.DESTROY and not wiped:
             raise Refused(f"{name} is still in the {running} job of a stopped action; retry when that has ended")
-        if running:
-            self._adopt(node, running)
-        elif enough and not withdrawal:
-            board.place(node, Stage.DEPLOYED)
-        elif not wiped or state is MachineState.WIPE_FAILED:
-            return
-        elif enough or not (state is MachineState.DEPLOYED or self._has_joined_anew(name)):
+        if enough and not (running or wiped):
+            if withdrawal or state is not MachineState.DEPLOYED:
+                raise Refused(f"{name} was reinstalled, and has been taken out of service since; redeploy it anew")
             self._go_on(node)
-        if wiped and node.stage is not Stage.NOT_STARTED:
-            board.note_wipe(name, self.owner)  # It does for this request too.
+        elif running and not wiped:
+            self._adopt(node, running)
+        elif wiped and state is not MachineState.WIPE_FAILED:
+            if not (running or enough) and (state is MachineState.DEPLOYED or self._has_joined_anew(name)):
+                return
+            board.note_wipe(name, self.owner)  # That wipe does for this request too.
+            if running:
+                self._adopt(node, running)
+            else:
+                self._go_on(node)
 
     def _for_deployment(self, node: NodeProgress, running: Operation | None, failure: Verdict | None) -> None:
         name, withdrawal, state = node.name, self.board.withdrawals.get(node.name), self.survey.state(node.name)
@@ -172,6 +191,9 @@ class Start:
     def _has_joined_anew(self, name: str) -> bool:
         registered = self.survey.registered.get(name)
         return registered is not None and registered.ready and registered.uid != self.board.withdrawals[name].old_uid
+
+    def _owed_clusters(self, withdrawal: Withdrawal | None) -> set[str]:
+        return withdrawal.etcd.keys() & self.survey.etcd_members if withdrawal and withdrawal.left_etcd else set()
 
     def _etcd_clusters(self, name: str) -> set[str]:
         node, registered = self.board.scope.nodes[name], self.survey.registered.get(name)

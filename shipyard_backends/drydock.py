@@ -137,6 +137,8 @@ class Drydock:
         self._ended |= {key: report for key, report in reports.items() if report.state is JobState.ENDED}
         return reports
 
+    peek = look
+
     def _report(self, job: Job) -> JobReport:
         task_id = self._task_ids[job.key]
         tree = self._tree(task_id)

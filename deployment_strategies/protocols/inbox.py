@@ -17,6 +17,6 @@ class Inbox(Protocol):
         """One for each distinct id."""
 
     def forget(self, nodes: Sequence[str]) -> None:
-        """These nodes are about to be wiped, so what they have signalled no longer holds."""
+        """These nodes have been wiped, so what they have signalled no longer holds."""
 
     def decision(self, gate: str) -> Answer | None: ...

@@ -48,6 +48,7 @@ class JobReport:
     error: str | None = None  # why the job as a whole failed; the verdict on a site operation
     started_at: float | None = None  # on the engine's clock; None when the provisioner cannot say
     reference: str | None = None  # the provisioner's own name for the work, such as a task id
+    idle: Set[str] = frozenset()  # the nodes whose work was not under way, but waiting for a look to move it on
 
 
 class MachineState(StrEnum):
@@ -89,4 +90,10 @@ class Provisioner(Protocol):
         """
 
     def look(self, jobs: Sequence[Job]) -> Mapping[str, JobReport]:
-        """Report by key, in a number of calls that does not grow with the nodes. Leaves out jobs it has no trace of."""
+        """Report by key, in a number of calls that does not grow with the nodes. Leaves out jobs it has no trace of.
+
+        It may move the work of the jobs' nodes on.
+        """
+
+    def peek(self, jobs: Sequence[Job]) -> Mapping[str, JobReport]:
+        """As `look`, but it changes no node."""

@@ -74,22 +74,28 @@ class Admission:
 
     def _hold(self, tally: Tally, node: NodeProgress, full: list[Allowance], cause: str, now: float) -> None:
         self._board.wait(node, [cause], now)
+        if tally.progress.held_since is None:
+            tally.progress.held_since = now
+            self._board.ledger.keep(tally.progress)
         taken = (name for each in (self._board.allowances[tally.name], *full) for name in each.taken)
         timeout = self._timings.node_status_timeout
-        if now >= node.waiting_since + timeout and all(name in self._board.at[Stage.FAILED] for name in taken):
+        if now >= tally.progress.held_since + timeout and all(name in self._board.at[Stage.FAILED] for name in taken):
             self._groups.end(tally, now, f"it ran out of node_status_timeout ({timeout} s), waiting for {cause}")
         else:
             self._held_until[tally.name] = now + self._timings.node_status_interval
 
     def _has_turn(self, name: str) -> bool:
-        if self._board.nodes[name].holds_etcd and any(map(self._is_away, self._etcd_nodes)):
+        node = self._board.nodes[name]
+        if node.holds_etcd and any(self._is_away(other, node) for other in self._etcd_nodes):
             return False
         return all(each.has_room for each in self._board.allowances_of[name])
 
-    def _is_away(self, node: NodeProgress) -> bool:
+    def _is_away(self, node: NodeProgress, asking: NodeProgress) -> bool:
+        if node.stage is Stage.NOT_STARTED:
+            return node.out_of_etcd and not asking.out_of_etcd
         if node.stage is Stage.FAILED:
             return node.name in self._board.withdrawals
-        return node.stage not in (Stage.NOT_STARTED, Stage.DEPLOYED)
+        return node.stage is not Stage.DEPLOYED
 
     def _take(self, name: str, now: float) -> None:
         record = self._board.withdrawals.get(name) or Withdrawal(name)
@@ -99,6 +105,10 @@ class Admission:
         self._board.withdrawals[name] = record
         self._board.ledger.keep(record)
         self._board.move(self._board.nodes[name], Stage.DRAINING, now)
+        for tally in self._board.groups_of[name]:
+            if tally.progress.held_since is not None:
+                tally.progress.held_since = None
+                self._board.ledger.keep(tally.progress)
 
 
 class _Down(dict[Allowance, frozenset[str]]):

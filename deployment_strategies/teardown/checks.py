@@ -43,6 +43,7 @@ def blockers(
             causes += _pod_blockers(scope, world.cluster, registered[name])
         found += [f"{name}: {cause}" for cause in causes]
     in_rollout = set(scope.targets)
+    found += _spent_allowances(scope, set(targets), in_rollout, registered) if world.cluster else []
     for etcd in world.etcd:
         members = etcd.members()
         away = quorum.nodes_away(etcd.name, members, withdrawals, scope.nodes)
@@ -83,6 +84,18 @@ def relabel_blockers(
         if danger:
             found.append(f"{listing(losers)}: losing label {key} would take it out of etcd, but {danger}")
     return found
+
+
+def _spent_allowances(
+    scope: Scope, targets: set[str], in_rollout: set[str], registered: Mapping[str, ClusterNode]
+) -> Iterator[str]:
+    for group, members in scope.kept_available.items():
+        if in_rollout.issuperset(members):
+            continue
+        down = {name for name in members if name not in registered or not registered[name].in_service}
+        limit = scope.policy.for_group(group).max_unavailable.of(len(members))
+        if len(spared := sorted(down - in_rollout)) >= limit and targets.intersection(members) - down:
+            yield f"{listing(spared)}: out of service, which uses up max_unavailable ({limit}) of group {group}"
 
 
 def _labels(node: ClusterNode | None) -> Mapping[str, str]:

@@ -129,6 +129,14 @@ def next_step(claim: Claim, record: Record) -> Send | Verdict | None:
     return Send("manage" if state in UNPREPARED else "deleted")
 
 
+def is_idle(job: Job, record: Record | None) -> bool:
+    """Whether nothing more of this job will happen to the node unless Shipyard sends it."""
+    if record is None or (claim := record.claim_of(job)) is None:
+        return record is None or not is_in_place(job.operation, record)
+    step = next_step(claim, record)
+    return isinstance(step, Send) or (step is None and claim.position == record.position)
+
+
 def _in_maintenance(record: Record) -> str:
     return f"it is in maintenance in Ironic: {shorten(record.maintenance_reason or 'no reason was given')}"
 

@@ -76,6 +76,17 @@ class Ironic:
         reports = {job.key: self._report(job, records) for job in jobs}
         return {key: report for key, report in reports.items() if report}
 
+    def peek(self, jobs: Sequence[Job]) -> Mapping[str, JobReport]:
+        records, reports = self._records() if jobs else {}, {}
+        for job in jobs:
+            idle, verdicts = _idle(job, records), {}
+            for name in set(job.nodes) - idle:
+                claim = records[name].claim_of(job)
+                if isinstance(step := decisions.next_step(claim, records[name]) if claim else Verdict(), Verdict):
+                    verdicts[name] = step
+            reports[job.key] = _job_report(len(verdicts) == len(job.nodes), verdicts, idle)
+        return reports
+
     def _claim(self, job: Job, names: Sequence[str], records: dict[str, Record]) -> None:
         """Take these nodes for the job, and bring `records` up to date."""
         works = [self._work(job, name) for name in names]
@@ -130,11 +141,7 @@ class Ironic:
                 reason = self._work(job, name).obstacle(records.get(name), owners)
                 settled[name] = Verdict(reason or "the job was cut short before it was handed this node")
         verdicts = {name: verdict for name, verdict in carried.items() if verdict} | settled
-        return JobReport(
-            JobState.ENDED if ended else JobState.RUNNING,
-            succeeded={name for name, verdict in verdicts.items() if verdict.error is None},
-            failed={name: verdict.error for name, verdict in verdicts.items() if verdict.error is not None},
-        )
+        return _job_report(ended, verdicts, _idle(job, records))
 
     def _verify(self, records: Mapping[str, Record]) -> str | None:
         if not (drivers := self._api.drivers()):
@@ -175,6 +182,19 @@ class Ironic:
     @cached_property
     def _images(self) -> Images:
         return load_images(self._site.rendered)
+
+
+def _idle(job: Job, records: Mapping[str, Record]) -> set[str]:
+    return {name for name in job.nodes if decisions.is_idle(job, records.get(name))}
+
+
+def _job_report(ended: bool, verdicts: Mapping[str, Verdict], idle: set[str]) -> JobReport:
+    return JobReport(
+        JobState.ENDED if ended else JobState.RUNNING,
+        succeeded={name for name, verdict in verdicts.items() if verdict.error is None},
+        failed={name: verdict.error for name, verdict in verdicts.items() if verdict.error is not None},
+        idle=idle - verdicts.keys(),
+    )
 
 
 def _carries(record: Record, job: Job) -> bool:

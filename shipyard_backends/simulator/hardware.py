@@ -178,6 +178,8 @@ class SimulatedProvisioner:
         found = ((job, self._history(job).of_job.get(job.key)) for job in jobs)
         return {job.key: _report(job, list(requests.values()), now) for job, requests in found if requests}
 
+    peek = look
+
 
 def _report(job: Job, requests: list[Request], now: float) -> JobReport:
     start = requests[0]["start"]

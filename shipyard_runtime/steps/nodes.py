@@ -62,9 +62,7 @@ def _note_outcome(context: StepContext, rollout: Rollout, failed: list[NodeProgr
 def check_targets(context: StepContext) -> None:
     scope, retry = context.scope, _retry(context)
     wipes, withdrawals = context.journal.load(Wipe), context.journal.load(Withdrawal)
-    targets = [
-        name for name in scope.targets if not (retry and retry.has_wiped(wipes.get(name), withdrawals.get(name)))
-    ]
+    targets = [name for name in scope.targets if not (retry and retry.has_wiped(wipes.get(name)))]
     hosts = (socket.gethostname(), socket.gethostname().partition(".")[0], *context.runtime.settings.engine_nodes)
     protected = dict.fromkeys(hosts, "it runs this engine") | checks.genesis(context.site.genesis_host)
     timeout = scope.configuration.physical_provisioner.verify_timeout

@@ -69,6 +69,15 @@ class ProvisionerContract:
         assert not bench.connect().look([job(Operation.PREPARE, *bench.good)])
         assert bench.times_started(Operation.PREPARE, bench.good[0]) == 0
 
+    def test_a_peek_gives_the_verdicts_and_starts_nothing(self, bench):
+        work, unsent = job(Operation.PREPARE, *bench.good), job(Operation.DEPLOY, bench.good[0])
+        bench.connect().start(work)
+        follow(bench, bench.connect(), work)
+        reports = bench.connect().peek([work, unsent])
+        assert (reports[work.key].state, set(reports[work.key].succeeded)) == (JobState.ENDED, set(bench.good))
+        assert unsent.key not in reports or reports[unsent.key].idle == {bench.good[0]}
+        assert bench.times_started(Operation.DEPLOY, bench.good[0]) == 0
+
     def test_one_failure_has_a_reason_and_spares_the_rest(self, bench):
         run(bench, Operation.PREPARE, bench.good[0], bench.failing)
         report = run(bench, Operation.DEPLOY, bench.good[0], bench.failing)

@@ -8,7 +8,10 @@ import pytest
 
 from shipyard_backends.etcd import EtcdCluster
 from shipyard_backends.ironic import Ironic
+from shipyard_backends.ironic.api import Api as IronicApi
+from shipyard_backends.ironic.api import NotNow
 from shipyard_backends.kubernetes import Kubernetes, api
+from shipyard_runtime import actions
 from tests.design.building import document
 from tests.peers import real_site
 from tests.peers.chart import service_account_settings
@@ -36,7 +39,7 @@ class LiveSite:
         if name in MEMBERS and name not in self.etcd.names():
             self.etcd.rejoin(name)
 
-    def room(self, etcd=None, **timeouts):
+    def room(self, etcd=None, max_unavailable=1, **timeouts):
         folder = self.folder / f"room{next(self._rooms)}"
         folder.mkdir()
         clusters = [self.etcd.settings] if etcd is None else etcd
@@ -44,7 +47,8 @@ class LiveSite:
             folder, provisioner="ironic", ironic={"url": self.ironic.url}, kubernetes=self.account, etcd=clusters
         )
         nodes = [real_site.node(name, labels=labels, address=MEMBERS.get(name)) for name, labels in LABELS.items()]
-        policy = document("shipyard/RolloutPolicy/v1", "policy", {"software": False})
+        groups = {"default": {"max_unavailable": max_unavailable}}
+        policy = document("shipyard/RolloutPolicy/v1", "policy", {"software": False, "groups": groups})
         room.commit(real_site.site_documents(self.ironic, [policy, *nodes], kubernetes_provisioner=timeouts))
         return room
 
@@ -209,6 +213,23 @@ def test_a_failed_wipe_is_never_deployed_over(site, monkeypatch):
     assert site.cluster.node(name).cordoned
 
 
+def test_a_wipe_that_ironic_had_not_begun_is_not_carried_out_by_a_later_action(site, monkeypatch):
+    name, room = site.worker(), site.room()
+    with site.wiping():
+        action = room.create("redeploy_server", target_nodes=name)
+
+        def busy(*_, **__):
+            actions.control(room.runtime, action.id, "stop", "ops")
+            raise NotNow("too many cleanings at once")
+
+        with monkeypatch.context() as patch:
+            patch.setattr(IronicApi, "provision", busy)
+            assert states(room.finish(action))["destroy"] == "failed"
+        site.cluster.set_cordon(name, False)
+        succeeds(room.run("relabel_nodes", target_nodes=name))
+        assert room.rollout(room.run("update_site"))["nodes"][name]["stage"] == "DEPLOYED"
+
+
 def test_a_control_plane_node_is_refused_with_no_etcd_endpoint(site):
     with site.wiping():
         assert "no etcd endpoint is configured" in failure(redeploy(site.room(etcd=[]), "cp1"))
@@ -290,5 +311,5 @@ def test_a_nameless_member_blocks_others_and_goes_with_its_own_machine(site):
 def test_a_rolling_reinstall_takes_each_member_as_soon_as_the_last_is_back(site):
     """etcd answers "unhealthy cluster" for some seconds after each join."""
     with site.wiping("cp1", "cp3"):
-        succeeds(site.room().run("redeploy_site", exclude_nodes=[*WORKERS, "cp2"]))
+        succeeds(site.room(max_unavailable=10).run("redeploy_site", exclude_nodes=[*WORKERS, "cp2"]))
     assert site.etcd.names() == list(MEMBERS)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from deployment_strategies.errors import Unavailable
 from deployment_strategies.protocols.provisioner import Job, Operation
 from shipyard_backends.simulator.hardware import SimulatedProvisioner
 from shipyard_runtime import actions
@@ -171,3 +172,38 @@ def test_a_pause_holds_through_a_crash(room, monkeypatch):
         with pytest.raises(Killed):
             room.step(action, "apply_software")
     assert "apply" not in {request["op"] for request in room.requests("site.jsonl")}
+
+
+def test_a_retry_is_not_complete_while_its_node_has_not_joined(room):
+    room.script(deployed=True, nodes={"cmp11": {"fail": "join"}, "cmp12": {"hang": "drain"}})
+    action = room.run("redeploy_server", target_nodes="cmp11")
+    room.run("redeploy_server", target_nodes="cmp11,cmp12")
+    assert "did not join" in failure(room.retry(action))
+
+
+def test_a_retry_does_not_carry_out_a_later_wipe_that_was_stopped(room):
+    action = stopped(room, "redeploy_site", "cmp12", "PREPARING", groups="compute-nodes-1")
+    stopped(room, "redeploy_server", "cmp11", "DRAINING", target_nodes="cmp11")
+    assert "taken out of service since" in node(room, room.retry(action), "cmp11")["reason"]
+    assert room.counts("destroy")["cmp11"] == 1
+
+
+def test_a_site_with_no_kubernetes_retries_a_reinstall_that_ended_unseen(room):
+    room.commit(example({"kubernetes": False}))
+    action = stopped(room, "redeploy_server", "cmp11", "DEPLOYING", target_nodes="cmp11")
+    room.clock.time += 5000
+    assert (room.retry(action).lifecycle, room.counts("destroy")) == ("Complete", {"cmp11": 1})
+
+
+def test_a_wipe_that_never_reached_the_provisioner_has_not_failed(room, monkeypatch):
+    start = SimulatedProvisioner.start
+
+    def outage(provisioner, job):
+        if job.operation is Operation.DESTROY:
+            raise Unavailable("no answer")
+        start(provisioner, job)
+
+    monkeypatch.setattr(SimulatedProvisioner, "start", outage)
+    stopped(room, "redeploy_server", "cmp11", "DESTROYING", target_nodes="cmp11")
+    assert "left cmp11 out of service" in node(room, room.run("update_site"), "cmp11")["reason"]
+    assert [request["op"] for request in room.requests()] == ["cordon", "evict", "label"]

@@ -21,7 +21,7 @@ from tests.runtime.engine_room import example, failure
 from tests.strategies.sites import Killed
 
 CALLS = {
-    SimulatedProvisioner: ["start", "look", "machines"],
+    SimulatedProvisioner: ["start", "look", "peek", "machines"],
     SimulatedCluster: [
         "nodes",
         "in_service",

@@ -7,8 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from deployment_strategies.errors import Superseded, Unavailable
-from deployment_strategies.policy import GroupPolicy, Policy, Share
+from deployment_strategies.policy import Approval, GroupPolicy, Policy, Share
 from deployment_strategies.survey import Retry
+from deployment_strategies.teardown import checks
 from tests.strategies.sites import Trial, group, scope_of
 from tests.strategies.test_properties import sites
 
@@ -49,7 +50,10 @@ def test_a_finished_node_that_goes_down_again_is_waited_for():
 
 
 def test_an_excluded_node_that_is_down_counts():
-    trial = rolling(excluded=["w4"], nodes={"w4": {"dead": True}}).run()
+    trial = rolling(excluded=["w4"], nodes={"w4": {"dead": True}})
+    (blocker,) = checks.blockers(trial.scope, trial.world, trial.scope.targets, {}, {})
+    assert blocker.startswith("w4: out of service")
+    trial.run()
     assert "node_status_timeout (1800 s), waiting for w4" in trial.report["groups"]["workers"]["reason"]
     assert (trial.requests(), trial.report["nodes"]["w1"]["waiting_for"]) == ([], [])
     trial = rolling(limit=2, excluded=["w4"], nodes={"w4": {"dead": True}}).run()
@@ -77,6 +81,39 @@ def test_a_wiped_node_of_a_later_group_is_brought_back_and_blocks_nothing():
     trial.run().next_action(scope.reinstalling_groups(None, ()), etcd=etcd).run()
     assert set(trial.stages().values()) == {"DEPLOYED"}
     assert trial.counts("destroy") == {"cp1": 1, "cp2": 1, "cp3": 1}
+
+
+def test_an_outage_ends_the_wait_however_its_words_change():
+    def outage(name, when):
+        if name == "in_service":
+            raise Unavailable(f"no answer at {trial.clock.now()}")
+
+    trial = rolling()
+    assert trial.run(outage).report["groups"]["workers"]["end_s"] == 1800
+
+
+def test_a_member_that_is_out_comes_back_before_another_leaves():
+    scope = scope_of(group("a", "cp1"), group("b", "cp2"), group("c", "cp3 cp4 cp5"))
+    etcd = {"etcd": [f"cp{number}" for number in range(1, 6)]}
+    trial = Trial(scope.reinstalling_servers(["cp2"]), deployed=True, etcd=etcd, nodes={"cp2": {"fail": "destroy"}})
+    nodes = trial.run().next_action(scope.reinstalling_groups(["a", "b"], ()), etcd=etcd).run().report["nodes"]
+    assert nodes["cp2"]["entered_s"]["DEPLOYED"] <= nodes["cp1"]["entered_s"]["DRAINING"]
+
+
+def test_a_pause_leaves_no_wiped_node_behind_though_its_group_has_ended():
+    scope = scope_of(group("g", "a b"), policy=Policy(groups={"g": GroupPolicy(before=(Approval("go", 100),))}))
+    trial = Trial(scope.reinstalling_servers(["a"]), deployed=True, nodes={"a": {"fail": "prepare"}}).run()
+    trial.next_action(scope.reinstalling_groups(None, ()), nodes={})
+    trial.world.inbox.decision = lambda gate: None
+    trial.journal.pause_between = trial.clock.now() + 1, trial.clock.now() + 3000
+    assert trial.run().stages() == {"a": "DEPLOYED", "b": "NOT_STARTED"}
+
+
+def test_a_retry_keeps_the_order_through_a_group_that_is_finished():
+    scope = scope_of(group("a", "a1"), group("b", "b1", after=["a"]), group("c", "c1", after=["b"]))
+    failing = {name: {"fail": "deploy"} for name in ("a1", "c1")}
+    trial = Trial(scope, nodes=failing).run().next_action(nodes={}).run(retry=Retry("action1", {"a", "b", "c"}))
+    assert 0 < trial.report["groups"]["a"]["end_s"] <= trial.report["groups"]["c"]["start_s"]
 
 
 @settings(max_examples=100)

@@ -52,6 +52,9 @@ class Sequencer:
             tally.progress.started_at = now
             tally.progress.canaries = self._choose_canaries(tally)
             self._move(tally, GroupStage.RUNNING, f" with {counted(tally.size, 'node')}")
+        # As a restart would find them, so that one does not change which group gets a scarce place.
+        running = self.at[GroupStage.RUNNING]
+        self.at[GroupStage.RUNNING] = {name: running[name] for name in sorted(running, key=self._order.__getitem__)}
         return True
 
     def _choose_canaries(self, tally: Tally) -> list[str]:

@@ -1,6 +1,7 @@
 """Settings: the YAML file that SHIPYARD_CONFIG names, under variables such as SHIPYARD_IRONIC__PASSWORD."""
 
 import os
+import socket
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -78,6 +79,7 @@ class Settings(BaseSettings):
     # Whether a missing deployment-version document is reported at upload and at commit.
     deployment_version_create: Literal["Skip", "Info", "Warning", "Error"] = "Skip"
     deployment_version_commit: Literal["Skip", "Info", "Warning", "Error"] = "Skip"
+    host_name: str = Field(default_factory=socket.gethostname)
     engine_nodes: Annotated[list[str], NoDecode, BeforeValidator(_split_commas)] = Field(default_factory=list)
     webhooks: list[WebhookSettings] = Field(default_factory=list)
 

@@ -1,6 +1,5 @@
 """The steps that install and wipe nodes."""
 
-import socket
 from collections import defaultdict
 
 from deployment_strategies.progress import GroupProgress, GroupStage, NodeProgress, Stage, Wipe, Withdrawal
@@ -63,13 +62,14 @@ def check_targets(context: StepContext) -> None:
     scope, retry = context.scope, _retry(context)
     wipes, withdrawals = context.journal.load(Wipe), context.journal.load(Withdrawal)
     targets = [name for name in scope.targets if not (retry and retry.has_wiped(wipes.get(name)))]
-    hosts = (socket.gethostname(), socket.gethostname().partition(".")[0], *context.runtime.settings.engine_nodes)
+    settings = context.runtime.settings
+    hosts = settings.host_name, settings.host_name.partition(".")[0], *settings.engine_nodes
     protected = dict.fromkeys(hosts, "it runs this engine") | checks.genesis(context.site.genesis_host)
     timeout = scope.configuration.physical_provisioner.verify_timeout
     found = context.within(
         "verify_timeout", timeout, lambda: checks.blockers(scope, context.world, targets, protected, withdrawals)
     )
-    found += filter(None, [unknown_engine_nodes(context.runtime.settings, context.site)])
+    found += filter(None, [unknown_engine_nodes(settings, context.site)])
     for blocker in found[:NOTED_FAILURES]:
         context.note("Blocker", blocker)
     if found:

@@ -158,7 +158,13 @@ def test_bad_values_are_refused(values, words):
 
 def test_the_schema_knows_every_setting():
     allowed = json.loads((CHART / "values.schema.json").read_text())["properties"]["settings"]["properties"]
-    assert Settings.model_fields.keys() ^ allowed == {"database_url", "encryption_keys", "airflow", "webhooks"}
+    assert Settings.model_fields.keys() ^ allowed == {
+        "database_url",
+        "encryption_keys",
+        "airflow",
+        "webhooks",
+        "host_name",
+    }
 
 
 def test_the_documented_values_are_valid_settings():
@@ -206,7 +212,9 @@ def test_a_site_in_another_cluster_gets_no_rights_in_this_one():
 
 def test_the_engines_own_nodes_are_marked():
     manifests = render(settings={"engine_nodes": ["db1", "db2"]})
-    assert variables(pod_specs(manifests)["worker"])["SHIPYARD_ENGINE_NODES"] == "$(NODE_NAME),db1,db2"
+    assert settings_file(manifests)["engine_nodes"] == ["db1", "db2"]
+    own_node = {"name": "SHIPYARD_HOST_NAME", "valueFrom": {"fieldRef": {"fieldPath": "spec.nodeName"}}}
+    assert own_node in pod_specs(manifests)["worker"]["containers"][0]["env"]
     templates = [each["spec"]["template"] for (kind, _), each in manifests.items() if kind == "Deployment"]
     assert {template["metadata"]["labels"]["app.kubernetes.io/name"] for template in templates} == {"shipyard"}
 

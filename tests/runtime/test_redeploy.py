@@ -127,6 +127,14 @@ def test_rollback_applies_the_last_successful_revision_and_reinstalls_nothing(ro
     assert (set(room.counts("deploy").values()), room.counts("relabel")) == ({1}, {"ntp01": 2})
 
 
+@pytest.mark.parametrize(("host", "lifecycle"), [("mon01.example.org", "Failed"), ("not-of-this-site", "Complete")])
+def test_the_engines_own_host_is_never_wiped(new_room, host, lifecycle):
+    room = new_room(host_name=host)
+    room.script(deployed=True)
+    room.commit(example())
+    assert room.run("redeploy_server", target_nodes="mon01").lifecycle == lifecycle
+
+
 def test_a_misspelt_engine_node_blocks_every_redeploy(new_room):
     room = new_room(engine_nodes=["mno01"])
     room.script(deployed=True)

@@ -25,8 +25,7 @@
 {{- define "shipyard.backendEnv" -}}
 {{- include "shipyard.storeEnv" . }}
 - {name: SHIPYARD_CONFIG, value: /etc/shipyard-settings/shipyard.yaml}
-- {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
-- {name: SHIPYARD_ENGINE_NODES, value: {{ prepend (.Values.settings.engine_nodes | default list) "$(NODE_NAME)" | join "," | quote }}}
+- {name: SHIPYARD_HOST_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
 {{- with .Values.backends.env }}
 {{ toYaml . }}
 {{- end }}

@@ -40,10 +40,8 @@ class Rollout:
         return jobs
 
     def _begin(self, retry: survey.Retry | None) -> RolloutProgress:
-        earlier, timeout = (
-            self._track(self.board.nodes),
-            self._scope.configuration.physical_provisioner.prepare_node_timeout,
-        )
+        earlier = self._track(self.board.nodes)
+        timeout = self._scope.configuration.physical_provisioner.prepare_node_timeout
 
         def look() -> tuple[Mapping[str, JobReport], survey.Survey]:
             # The jobs first, so that the survey shows what those that have ended did.

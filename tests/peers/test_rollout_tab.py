@@ -176,7 +176,8 @@ def test_an_update_of_ten_thousand_nodes_keeps_the_readers_place(page):
     expect(page.locator("#legend")).to_contain_text("Deploying")
     page.evaluate(samples.DRAWN)
 
-    assert page.evaluate(places) == before and all(before)
+    # Scrolling snaps to whole pixels, and the racks' heights do not.
+    assert page.evaluate(places) == pytest.approx(before, abs=1) and all(before)
     expect(cell(page, "r120n7")).to_be_focused()
     expect(cell(page, "r120n7")).to_have_accessible_name("r120n7: deploying")
     expect(page.locator("#shown")).to_have_text("4,440 of 10,000")

@@ -41,6 +41,15 @@ def cell(page, name):
     return page.locator(f".cell[data-name={name}]")
 
 
+def settled(page, script):
+    """Its value, once that has held for five frames: racks that come into sight are laid out over several."""
+    values = []
+    while len(values) < 5 or values[-5:] != values[-1:] * 5:
+        page.evaluate(samples.DRAWN)
+        values.append(page.evaluate(script))
+    return values[-1]
+
+
 def is_dark(page):
     colour = page.locator("body").evaluate("body => getComputedStyle(body).backgroundColor")
     return int(re.search(r"\d+", colour)[0]) < 128
@@ -170,14 +179,12 @@ def test_an_update_of_ten_thousand_nodes_keeps_the_readers_place(page):
         return [graph.scrollLeft, timeline.scrollTop, top(document.activeElement) - top(racks)];
     }"""
     page.evaluate("document.getElementById('timeline').scrollTop = 300")
-    page.evaluate(samples.DRAWN)
-    before = page.evaluate(places)
+    before = settled(page, places)
     replies[0] = {"body": json.dumps(later)}
     expect(page.locator("#legend")).to_contain_text("Deploying")
-    page.evaluate(samples.DRAWN)
 
     # Scrolling snaps to whole pixels, and the racks' heights do not.
-    assert page.evaluate(places) == pytest.approx(before, abs=1) and all(before)
+    assert settled(page, places) == pytest.approx(before, abs=1) and all(before)
     expect(cell(page, "r120n7")).to_be_focused()
     expect(cell(page, "r120n7")).to_have_accessible_name("r120n7: deploying")
     expect(page.locator("#shown")).to_have_text("4,440 of 10,000")

@@ -183,8 +183,7 @@ def test_an_update_of_ten_thousand_nodes_keeps_the_readers_place(page):
     replies[0] = {"body": json.dumps(later)}
     expect(page.locator("#legend")).to_contain_text("Deploying")
 
-    # Scrolling snaps to whole pixels, and the racks' heights do not.
-    assert settled(page, places) == pytest.approx(before, abs=1) and all(before)
+    assert settled(page, places) == before and all(before)
     expect(cell(page, "r120n7")).to_be_focused()
     expect(cell(page, "r120n7")).to_have_accessible_name("r120n7: deploying")
     expect(page.locator("#shown")).to_have_text("4,440 of 10,000")

@@ -55,7 +55,7 @@ class Board:
             for name in tally.members:
                 self.groups_of[name].append(tally)
         self.allowances = {
-            name: Allowance(name, frozenset(members), scope.policy.for_group(name).max_unavailable.of(len(members)))
+            name: Allowance(name, frozenset(members), scope.max_unavailable(name))
             for name, members in scope.kept_available.items()
         }
         self.allowances_of: defaultdict[str, list[Allowance]] = defaultdict(list)

@@ -134,13 +134,10 @@ class JobTracker:
         self._ledger.keep(job)
 
     def send(self, now: float) -> list[Verdict]:
-        verdicts = []
         for key, moment in list(self._next_send.items()):
-            if moment <= now:
-                verdicts += self._hand_over(self.jobs[key])
-                if verdicts:
-                    break  # The caller records these before anything else is written.
-        return verdicts
+            if moment <= now and (verdicts := self._hand_over(self.jobs[key])):
+                return verdicts  # The caller records these before anything else is written.
+        return []
 
     def _hand_over(self, job: JobProgress) -> list[Verdict]:
         job.asked_at = self._clock.now()

@@ -67,6 +67,9 @@ class Scope:
             after = [placed for placed in after if not isinstance(placed.gate, Sleep)]
         return before if position == "before" else after
 
+    def max_unavailable(self, group: str) -> int:
+        return self.policy.for_group(group).max_unavailable.of(len(self.kept_available[group]))
+
     def software_gates(self) -> list[PlacedGate]:
         return _place("", AFTER_SOFTWARE, self.policy.after_software)
 

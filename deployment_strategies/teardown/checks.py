@@ -93,7 +93,7 @@ def _spent_allowances(
         if in_rollout.issuperset(members):
             continue
         down = {name for name in members if name not in registered or not registered[name].in_service}
-        limit = scope.policy.for_group(group).max_unavailable.of(len(members))
+        limit = scope.max_unavailable(group)
         if len(spared := sorted(down - in_rollout)) >= limit and targets.intersection(members) - down:
             yield f"{listing(spared)}: out of service, which uses up max_unavailable ({limit}) of group {group}"
 
